@@ -1,0 +1,177 @@
+package fsm
+
+import (
+	"fmt"
+	"math"
+
+	"tally/internal/reply"
+	"tally/internal/wire"
+)
+
+// Level is the highest feature level that this build knows.
+const Level = 1
+
+// entryFormat is the first byte of every log entry.
+const entryFormat = 1
+
+type proposalKind byte
+
+const (
+	proposalBatch proposalKind = iota + 1
+	proposalRegistration
+	proposalTick
+	proposalSetRole
+	proposalRemoveMember
+	proposalRaiseLevel
+)
+
+// Batch is the requests that one node sends in one log entry.
+type Batch struct {
+	Origin   uint64
+	Sequence uint64   // starts at 1 and rises with each new batch of the origin; a resent batch keeps its own
+	Released []uint64 // watches that ended without an EXEC
+	Requests []*Request
+}
+
+// Encode gives the batch as a proposal.
+func (b Batch) Encode() []byte {
+	const headBytes, releaseBytes, requestHeadBytes = 32, 10, 8
+	size := headBytes + releaseBytes*len(b.Released)
+	for _, request := range b.Requests {
+		size += requestHeadBytes + request.Size()
+	}
+	out := append(make([]byte, 0, size), byte(proposalBatch))
+	out = wire.AppendUint(wire.AppendUint(out, b.Origin), b.Sequence)
+	out = wire.AppendCount(out, len(b.Released))
+	for _, watch := range b.Released {
+		out = wire.AppendUint(out, watch)
+	}
+	out = wire.AppendCount(out, len(b.Requests))
+	for _, request := range b.Requests {
+		out = append(out, byte(request.DB), byte(request.Protocol))
+		out = wire.AppendCount(wire.AppendBool(out, request.Admin), request.count)
+		out = append(out, request.steps...)
+	}
+	return out
+}
+
+// Registration records a member at its boot and gives it a new origin, which ends its previous one.
+type Registration struct {
+	Member Member
+	Origin uint64
+	Seed   [16]byte // random; the first one applied becomes the seed of the keyspace's hash
+}
+
+// Encode gives the registration as a proposal.
+func (r Registration) Encode() []byte {
+	out := r.Member.append([]byte{byte(proposalRegistration)})
+	return append(wire.AppendUint(out, r.Origin), r.Seed[:]...)
+}
+
+// Tick is a proposal that only moves the clock and collects what has expired.
+func Tick() []byte { return []byte{byte(proposalTick)} }
+
+// SetRole is a proposal that changes a member's wanted role. There is no way back from RoleLeaving.
+func SetRole(id string, role Role) []byte {
+	return append(wire.AppendString([]byte{byte(proposalSetRole)}, id), byte(role))
+}
+
+// RemoveMember is a proposal that forgets a member, ends its origin and bars its ID from registering.
+func RemoveMember(id string) []byte {
+	return wire.AppendString([]byte{byte(proposalRemoveMember)}, id)
+}
+
+// RaiseLevel is a proposal that has no effect unless every member has recorded support for level.
+func RaiseLevel(level int) []byte {
+	return wire.AppendCount([]byte{byte(proposalRaiseLevel)}, level)
+}
+
+// CheckProposal reports a proposal that Machine.Apply would find malformed. In the log it would stop
+// every node, so a leader checks what it is forwarded.
+func CheckProposal(encoded []byte) error {
+	var p proposal
+	return p.decode(encoded)
+}
+
+// Stamp is what the leader adds to a proposal: all that is local to a node and may decide a result.
+type Stamp struct {
+	TimeMs         int64
+	MaxMemoryBytes uint64 // 0 for no limit
+	DiskLow        bool
+}
+
+// Entry gives the log entry for a proposal, as a new slice.
+func (s Stamp) Entry(proposal []byte) []byte {
+	const headBytes = 22
+	out := append(make([]byte, 0, headBytes+len(proposal)), entryFormat)
+	out = wire.AppendUint(wire.AppendInt(out, s.TimeMs), s.MaxMemoryBytes)
+	return append(wire.AppendBool(out, s.DiskLow), proposal...)
+}
+
+// proposal is any proposal, decoded. Its slices point into the encoding.
+type proposal struct {
+	kind         proposalKind
+	batch        Batch
+	requests     []Request // the batch's, in place of batch.Requests
+	registration Registration
+	memberID     string
+	role         Role
+	level        int
+}
+
+func (p *proposal) decodeEntry(entry []byte) (Stamp, error) {
+	in := wire.NewReader(entry)
+	if format := in.Byte(); format > entryFormat {
+		return Stamp{}, fmt.Errorf("entry format %d is %w", format, ErrNewer)
+	} else if format < entryFormat {
+		in.Fail()
+	}
+	stamp := Stamp{TimeMs: in.Int(), MaxMemoryBytes: in.Uint(), DiskLow: in.Bool()}
+	return stamp, p.decode(in.Rest())
+}
+
+// decode reuses the room in p's slices.
+func (p *proposal) decode(encoded []byte) error {
+	in := wire.NewReader(encoded)
+	switch p.kind = proposalKind(in.Byte()); p.kind {
+	case proposalBatch:
+		p.decodeBatch(in)
+	case proposalRegistration:
+		p.registration = Registration{Member: readMember(in), Origin: in.Uint()}
+		copy(p.registration.Seed[:], in.Fixed(len(p.registration.Seed)))
+	case proposalTick:
+	case proposalSetRole:
+		p.memberID, p.role = in.Text(), readRole(in)
+	case proposalRemoveMember:
+		p.memberID = in.Text()
+	case proposalRaiseLevel:
+		p.level = in.Below(math.MaxInt32)
+	case 0:
+		in.Fail()
+	default:
+		return fmt.Errorf("proposal kind %d is %w", p.kind, ErrNewer)
+	}
+	return in.Finish()
+}
+
+func (p *proposal) decodeBatch(in *wire.Reader) {
+	p.batch = Batch{Origin: in.Uint(), Sequence: in.Uint(), Released: p.batch.Released[:0]}
+	for range in.Count() {
+		p.batch.Released = append(p.batch.Released, in.Uint())
+	}
+	p.requests = p.requests[:0]
+	for n := in.Count(); n > 0 && in.Err() == nil; n-- {
+		request := Request{
+			DB:       in.Below(Databases),
+			Protocol: reply.Protocol(in.Below(int(reply.RESP3) + 1)),
+			Admin:    in.Bool(),
+			count:    in.Count(),
+		}
+		steps := in.Rest()
+		for range request.count {
+			skipStep(in)
+		}
+		request.steps = steps[:len(steps)-in.Len()]
+		p.requests = append(p.requests, request)
+	}
+}
