@@ -1,0 +1,40 @@
+package store
+
+import "github.com/hashicorp/raft"
+
+const (
+	maxCachedEntries = 4096
+	maxCachedBytes   = 32 << 20
+)
+
+// A cache holds the newest entries, which raft reads back to replicate and apply them.
+type cache struct {
+	entries []raft.Log // consecutive
+	bytes   int
+}
+
+func (c *cache) get(index uint64, entry *raft.Log) bool {
+	if len(c.entries) == 0 || index < c.entries[0].Index || index-c.entries[0].Index >= uint64(len(c.entries)) {
+		return false
+	}
+	*entry = c.entries[index-c.entries[0].Index]
+	return true
+}
+
+// add appends entries, and forgets the rest if they don't follow on, as after a truncation.
+func (c *cache) add(entries []*raft.Log) {
+	for _, entry := range entries {
+		if n := len(c.entries); n > 0 && c.entries[n-1].Index+1 != entry.Index {
+			*c = cache{}
+		}
+		c.entries = append(c.entries, *entry)
+		c.bytes += entryBytes(entry)
+		for len(c.entries) > maxCachedEntries || c.bytes > maxCachedBytes {
+			c.bytes -= entryBytes(&c.entries[0])
+			c.entries[0] = raft.Log{}
+			c.entries = c.entries[1:]
+		}
+	}
+}
+
+func entryBytes(entry *raft.Log) int { return cap(entry.Data) + cap(entry.Extensions) }
