@@ -50,9 +50,15 @@ func CLI(t testing.TB, args ...string) Result {
 // Run runs a program to its end.
 func Run(t testing.TB, c Command) Result {
 	t.Helper()
+	return RunFor(t, Patience, c)
+}
+
+// RunFor is Run with a limit of the caller's choice.
+func RunFor(t testing.TB, limit time.Duration, c Command) Result {
+	t.Helper()
 	p := launch(t, strings.Join(c.Args, " "), c)
 	defer p.release()
-	return p.Wait()
+	return p.WaitFor(limit)
 }
 
 // Spawn starts a program that is killed when the test ends. If the test has
