@@ -1,0 +1,83 @@
+# Prometheus alert rules for one cluster, scraped in a job named "tally".
+# The sections they name are in docs/operating.md.
+groups:
+  - name: tally
+    rules:
+      - alert: TallyClusterDown
+        expr: absent(tally_serving{job="tally"} == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No node serves.
+          action: Start the nodes that are down. Only if most are gone for good, see "Recover from a lost majority".
+
+      - alert: TallyNodeDown
+        expr: up{job="tally"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
+          action: Read the last line of its log. Start it, or see "Replace a machine or a lost volume".
+
+      - alert: TallyNodeNotServing
+        expr: tally_serving{job="tally"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} runs but does not serve."
+          action: Run tally health against it for the reason.
+
+      - alert: TallyNoFailureTolerated
+        expr: tally_failures_tolerated{job="tally"} == 0 and tally_leader == 1 and tally_voters > 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: One more failure stops the cluster.
+          action: Run tally status, and bring back or replace the missing voters.
+
+      - alert: TallyMemberLagging
+        expr: tally_member_lag_entries{job="tally"} > 5000 and on (job, instance) tally_leader == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.member }} stays far behind the leader."
+          action: Check its disk and network.
+
+      - alert: TallyFrequentElections
+        # A rolling restart takes a term or two for each node. A new member's term jumps once.
+        expr: max by (job) (changes(tally_term{job="tally"}[30m])) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: The leader keeps changing.
+          action: Look for slow disks, starved processors and packet loss.
+
+      - alert: TallyDiskLow
+        expr: tally_free_disk_bytes{job="tally"} < 1024 ^ 3
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has less than 1 GiB of disk left."
+          action: See "A full disk or full memory".
+
+      - alert: TallyMemoryNearLimit
+        expr: tally_memory_bytes{job="tally"} / (tally_max_memory_bytes > 0) > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has used 90% of --max-memory."
+          action: See "A full disk or full memory".
+
+      - alert: TallyStatusWarning
+        expr: tally_warnings{job="tally"} > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has a warning."
+          action: Run tally status against it.
+
+      - alert: TallyCommandPanicked
+        expr: increase(tally_panics_total{job="tally"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A command hit a fault in Tally on {{ $labels.instance }}."
+          action: Run tally verify, and report the fault with the node's log.
