@@ -4,6 +4,7 @@ rule_files: [../../../deploy/alerts.yml]
 
 tests:
   - name: one node that serves is enough
+    interval: 1m
     input_series:
       - {series: 'tally_serving{job="tally", instance="a"}', values: 1 0x20}
       - {series: 'tally_serving{job="tally", instance="b"}', values: 1x9 0x10}
@@ -18,6 +19,7 @@ tests:
               action: Start the nodes that are down. Only if most are gone for good, see "Recover from a lost majority".
 
   - name: no node can be scraped
+    interval: 1m
     input_series:
       - {series: 'tally_serving{job="tally", instance="a"}', values: 1x3 stale}
     alert_rule_test:
@@ -31,6 +33,7 @@ tests:
               action: Start the nodes that are down. Only if most are gone for good, see "Recover from a lost majority".
 
   - name: a restart is not an outage
+    interval: 1m
     input_series:
       - {series: 'up{job="tally", instance="a"}', values: 1 0 1 0x5}
       - {series: 'up{job="tally", instance="b"}', values: 1x9}
@@ -45,6 +48,7 @@ tests:
               action: Read the last line of its log. Start it, or see "Replace a machine or a lost volume".
 
   - name: catching up takes a while
+    interval: 1m
     input_series:
       - {series: 'tally_serving{job="tally", instance="a"}', values: 0x9}
       - {series: 'tally_serving{job="tally", instance="b"}', values: 1x9}
@@ -59,6 +63,7 @@ tests:
               action: Run tally health against it for the reason.
 
   - name: only the leader reports the margin, and a lone node has none
+    interval: 1m
     input_series:
       - {series: 'tally_failures_tolerated{job="tally", instance="a"}', values: 1x9 0x9}
       - {series: 'tally_leader{job="tally", instance="a"}', values: 1x19}
@@ -80,6 +85,7 @@ tests:
               action: Run tally status, and bring back or replace the missing voters.
 
   - name: only the leader reports lag
+    interval: 1m
     input_series:
       - {series: 'tally_member_lag_entries{job="tally", instance="a", member="tally3"}', values: 9000x19}
       - {series: 'tally_member_lag_entries{job="tally", instance="a", member="tally2"}', values: 40x19}
@@ -97,6 +103,7 @@ tests:
               action: Check its disk and network.
 
   - name: a rolling restart is not a storm
+    interval: 1m
     input_series:
       - {series: 'tally_term{job="tally", instance="a"}', values: 2+1x6 8x40 8+1x15}
       - {series: 'tally_term{job="tally", instance="b"}', values: 0 500x60}
@@ -111,6 +118,7 @@ tests:
               action: Look for slow disks, starved processors and packet loss.
 
   - name: disk
+    interval: 1m
     input_series:
       - {series: 'tally_free_disk_bytes{job="tally", instance="a"}', values: 2000000000x9 1000000000x9}
     alert_rule_test:
@@ -124,6 +132,7 @@ tests:
               action: See "A full disk or full memory".
 
   - name: memory without a limit is never near it
+    interval: 1m
     input_series:
       - {series: 'tally_memory_bytes{job="tally", instance="a"}', values: 80x9 95x9}
       - {series: 'tally_max_memory_bytes{job="tally", instance="a"}', values: 100x19}
@@ -140,6 +149,7 @@ tests:
               action: See "A full disk or full memory".
 
   - name: warning
+    interval: 1m
     input_series:
       - {series: 'tally_warnings{job="tally", instance="a"}', values: 1x40}
       - {series: 'tally_warnings{job="tally", instance="b"}', values: 0x40}
@@ -154,6 +164,7 @@ tests:
               action: Run tally status against it.
 
   - name: panic
+    interval: 1m
     input_series:
       - {series: 'tally_panics_total{job="tally", instance="a"}', values: 0x9 1x9}
     alert_rule_test:
