@@ -16,6 +16,7 @@ import (
 const (
 	startTimeout = 30 * time.Second
 	portAttempts = 5 // another process can take a free port before Redis does
+	portTaken    = "Address already in use"
 )
 
 // Start runs an empty Redis on a free loopback port until the test ends, and returns its address.
@@ -30,7 +31,7 @@ func Start(t testing.TB, args ...string) (addr string) {
 		if err == nil {
 			return addr
 		}
-		if attempt == portAttempts || !strings.Contains(err.Error(), "Address already in use") {
+		if attempt == portAttempts || !strings.Contains(err.Error(), portTaken) {
 			t.Fatal(err)
 		}
 	}
