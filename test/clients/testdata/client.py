@@ -1,0 +1,66 @@
+"""Uses redis-py in the way that the first argument names."""
+import sys
+import time
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+from redis.sentinel import Sentinel
+
+
+def expect(got: object, want: object) -> None:
+    assert got == want, f"got {got!r}, want {want!r}"
+
+
+def commands(addr: str, limiter_script: str) -> None:
+    db = redis.Redis.from_url(f"redis://{addr}")
+    expect(db.incr("hits"), 1)
+    expect(db.incrbyfloat("share", 0.5), 0.5)
+    expect(db.pipeline().incr("hits").incr("hits").expire("hits", 600, nx=True).execute(), [2, 3, True])
+    expect(db.hincrby("calls", "/a", 4), 4)
+    expect(db.hgetall("calls"), {b"/a": b"4"})
+    expect(db.register_script(limiter_script)(keys=["rate"], args=[5]), [5, 60])
+    expect(db.bitfield("narrow").incrby("u8", "#1", 300, overflow="SAT").execute(), [255])
+    for _ in range(2):
+        expect(db.execute_command("ONCE", "event-1", "INCR", "hits"), 4)
+    expect(list(db.scan_iter("h*")), [b"hits"])
+    expect(db.info()["role"], "master")
+    expect(db.info("keyspace")["db0"]["keys"], 5)
+    with db.lock("lock", timeout=60):
+        expect(db.lock("lock").acquire(blocking=False), False)
+
+    def add_ten(pipeline: redis.client.Pipeline) -> None:
+        if pipeline.get("balance") is None:
+            db.incr("balance")  # spoils the first attempt
+        pipeline.multi()
+        pipeline.incrby("balance", 10)
+
+    expect(db.transaction(add_ten, "balance"), [11])
+
+
+def increment(addr: str, key: str, settings: str) -> None:
+    options = {
+        "defaults": {},
+        "retrying": {"retry": Retry(NoBackoff(), 1), "retry_on_error": [redis.ConnectionError]},
+        "careful": {"retry": Retry(NoBackoff(), 0), "retry_on_error": [redis.ConnectionError]},
+    }[settings]
+    redis.Redis.from_url(f"redis://{addr}", **options).incr(key)
+
+
+def failover(key: str, *addrs: str) -> None:
+    """Prints each count, and ends once it has counted through a second node."""
+    db = Sentinel([(host, int(port)) for host, port in (addr.split(":") for addr in addrs)]).master_for("tally")
+    first = db.info("raft")["raft_name"]
+    print(f"using {first}.")
+    while True:
+        try:
+            name = db.info("raft")["raft_name"]
+            print(db.incr(key))
+            if name != first:
+                return
+        except redis.RedisError as error:
+            print(error, file=sys.stderr)
+        time.sleep(0.01)
+
+
+globals()[sys.argv[1]](*sys.argv[2:])

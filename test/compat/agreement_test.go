@@ -1,0 +1,78 @@
+package compat
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"tally/internal/client"
+	"tally/internal/reply"
+)
+
+const (
+	// clockSlackSeconds is how much later one server may have run a command than the other.
+	clockSlackSeconds = 60
+	// Deadlines from here on were given as such, and must be equal. Earlier ones came from a clock.
+	year2100Seconds = 4102444800
+)
+
+// agree reports whether Tally's reply to a command is as good as that of Redis 7.0.
+func agree(args []string, redis, tally client.Value) bool {
+	if len(args) > 3 && slices.Contains(wrappers, args[1]) {
+		// Lua holds 2^63-1 as 2^63, which Redis wraps to -2^63 on the way out and Tally does not.
+		return agree(args[3:], withoutWrap(redis), withoutWrap(tally))
+	}
+	if redis.Kind != tally.Kind {
+		return knownDifference(args, redis, tally)
+	}
+	switch name := strings.ToUpper(args[0]); {
+	case redis.Kind == reply.KindInt && redis.Int > 0 && tally.Int > 0:
+		return max(redis.Int-tally.Int, tally.Int-redis.Int) <= slack(name, redis.Int)
+	case name == "RANDOMKEY" && redis.Kind == reply.KindBulk:
+		return true
+	case name == "KEYS":
+		sortItems(redis, tally)
+	case name == "SCAN" && len(redis.Items) == 2 && len(tally.Items) == 2:
+		sortItems(redis.Items[1], tally.Items[1])
+	}
+	return redis.String() == tally.String() || knownDifference(args, redis, tally)
+}
+
+// knownDifference lists where Redis 8.8, which Tally follows, departs from 7.0.
+func knownDifference(args []string, redis, tally client.Value) bool {
+	switch strings.ToUpper(args[0]) {
+	case "BITCOUNT":
+		// 7.0 looks at the key before the arguments.
+		keyFirst := redis.String() == ":0" || strings.HasPrefix(redis.Text, "WRONGTYPE")
+		badRange := len(args) > 2 && (len(args) == 3 || slices.Contains(args, "x") || slices.Contains(args, "extra"))
+		return keyFirst && badRange && strings.HasPrefix(tally.String(), "-ERR")
+	}
+	return false
+}
+
+func slack(name string, n int64) int64 {
+	switch {
+	case name == "TTL", name == "EXPIRETIME" && n < year2100Seconds:
+		return clockSlackSeconds
+	case name == "PTTL", name == "PEXPIRETIME" && n < year2100Seconds*1000:
+		return clockSlackSeconds * 1000
+	}
+	return 0
+}
+
+func sortItems(lists ...client.Value) {
+	for _, list := range lists {
+		slices.SortFunc(list.Items, func(a, b client.Value) int { return cmp.Compare(a.Text, b.Text) })
+	}
+}
+
+func withoutWrap(v client.Value) client.Value {
+	if v.Int == math.MinInt64 {
+		v.Int = math.MaxInt64
+	}
+	for i, item := range v.Items {
+		v.Items[i] = withoutWrap(item)
+	}
+	return v
+}
