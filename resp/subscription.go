@@ -1,0 +1,128 @@
+package resp
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tally/internal/glob"
+	"tally/internal/reply"
+)
+
+// switchChannel is the only one on which anything is published.
+const switchChannel = "+switch-master"
+
+const (
+	maxSubscriptions = 32
+	maxTopicBytes    = 128
+)
+
+// A topicKind tells channels from patterns.
+type topicKind int
+
+const (
+	channels topicKind = iota
+	patterns
+)
+
+func (k topicKind) prefix() string { return [...]string{channels: "", patterns: "p"}[k] }
+
+type subscriptions struct {
+	topics    [2][]string // by topicKind
+	announced string      // the master's address as the client last knew it
+}
+
+func (s *subscriptions) count() int { return len(s.topics[channels]) + len(s.topics[patterns]) }
+
+// onlyListens reports whether the connection is limited to a subscriber's commands.
+func (c *conn) onlyListens() bool { return c.protocol == reply.RESP2 && c.subscriptions.count() > 0 }
+
+func (c *conn) noteSubscriptions() {
+	c.channelCount, c.patternCount = len(c.subscriptions.topics[channels]), len(c.subscriptions.topics[patterns])
+	c.subscribed.Store(c.subscriptions.count() > 0)
+}
+
+func (k topicKind) subscribe(c *conn, args [][]byte) {
+	s, topics := &c.subscriptions, args[1:]
+	if !s.haveRoom(k, topics) {
+		c.fail(fmt.Sprintf("ERR the limit is %d subscriptions of %d bytes each", maxSubscriptions, maxTopicBytes))
+		return
+	}
+	if s.count() == 0 {
+		c.subscribed.Store(true) // first, so that no change goes unannounced
+		s.announced = c.server.locateMaster().master.Addr
+	}
+	for _, topic := range topics {
+		if !slices.Contains(s.topics[k], string(topic)) {
+			s.topics[k] = append(s.topics[k], string(topic))
+		}
+		c.confirm(k.prefix()+"subscribe", string(topic))
+	}
+	c.noteSubscriptions()
+}
+
+func (s *subscriptions) haveRoom(kind topicKind, topics [][]byte) bool {
+	total := s.count()
+	for _, topic := range topics {
+		if len(topic) > maxTopicBytes {
+			return false
+		}
+		if !slices.Contains(s.topics[kind], string(topic)) {
+			total++
+		}
+	}
+	return max(total, len(topics)) <= maxSubscriptions
+}
+
+func (k topicKind) unsubscribe(c *conn, args [][]byte) {
+	s, event := &c.subscriptions, k.prefix()+"unsubscribe"
+	var topics []string
+	for _, topic := range args[1:] {
+		topics = append(topics, string(topic))
+	}
+	if len(topics) == 0 {
+		topics = slices.Clone(s.topics[k])
+	}
+	if len(topics) == 0 {
+		c.out = c.protocol.Null(reply.BulkString(c.protocol.Push(c.out, 3), event))
+		c.out = reply.Int(c.out, int64(s.count()))
+	}
+	for _, topic := range topics {
+		s.topics[k] = slices.DeleteFunc(s.topics[k], func(held string) bool { return held == topic })
+		c.confirm(event, topic)
+	}
+	c.noteSubscriptions()
+}
+
+func (c *conn) confirm(event, topic string) {
+	c.out = c.protocol.Push(c.out, 3)
+	c.bulks(event, topic)
+	c.out = reply.Int(c.out, int64(c.subscriptions.count()))
+}
+
+// announceMaster tells a subscriber that the master has moved, if it has. It runs between rounds.
+func (c *conn) announceMaster() {
+	s, addr := &c.subscriptions, c.server.guide.Choice().Addr
+	if s.count() == 0 || addr == s.announced {
+		return
+	}
+	oldHost, oldPort := hostAndPort(s.announced)
+	newHost, newPort := hostAndPort(addr)
+	s.announced = addr
+
+	c.beginRound()
+	defer c.endRound()
+	for _, name := range c.server.guide.Names() {
+		message := strings.Join([]string{name, oldHost, oldPort, newHost, newPort}, " ")
+		if slices.Contains(s.topics[channels], switchChannel) {
+			c.out = c.protocol.Push(c.out, 3)
+			c.bulks("message", switchChannel, message)
+		}
+		for _, pattern := range s.topics[patterns] {
+			if glob.Match([]byte(pattern), []byte(switchChannel)) {
+				c.out = c.protocol.Push(c.out, 4)
+				c.bulks("pmessage", pattern, switchChannel, message)
+			}
+		}
+	}
+}
