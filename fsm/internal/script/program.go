@@ -2,7 +2,6 @@
 package script
 
 import (
-	"bytes"
 	"crypto/sha1"
 	"encoding/hex"
 	"errors"
@@ -10,12 +9,13 @@ import (
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
-	"github.com/yuin/gopher-lua/parse"
+
+	"tally/fsm/internal/script/codegen"
 )
 
 // The limits of one script.
 const (
-	MaxSourceBytes = 256 << 10
+	MaxSourceBytes = codegen.MaxSourceBytes
 	MaxWork        = 10_000_000 // instructions
 )
 
@@ -37,10 +37,7 @@ func Compile(source []byte) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	chunk, err := parse.Parse(bytes.NewBufferString(body), "user_script")
-	if err == nil {
-		p.main, err = lua.Compile(chunk, "user_script")
-	}
+	p.main, err = codegen.Compile(codegen.Chunk{Text: body, Name: "user_script", Origin: "@user_script"}, globals)
 	if err != nil {
 		return nil, fmt.Errorf("ERR Error compiling script (new function): %w", err)
 	}
@@ -48,7 +45,7 @@ func Compile(source []byte) (*Program, error) {
 }
 
 // CompileWork is what Compile costs for a source of that size, in instructions, whether or not it succeeds.
-func CompileWork(sourceBytes int) int64 { return 200 + 8*int64(min(sourceBytes, MaxSourceBytes)) }
+func CompileWork(sourceBytes int) int64 { return int64(codegen.Work(sourceBytes)) }
 
 // SHA is the SHA-1 of the source, in lower-case hex.
 func (p *Program) SHA() string { return p.sha }

@@ -1,8 +1,11 @@
 package script
 
 import (
-	lua "github.com/yuin/gopher-lua"
+	"fmt"
 
+	"tally/fsm/internal/script/cjson"
+	"tally/fsm/internal/script/stdlib"
+	"tally/fsm/internal/script/vm"
 	"tally/internal/reply"
 )
 
@@ -17,50 +20,104 @@ type Invocation struct {
 	Keys, Args    [][]byte
 	Protocol      reply.Protocol // of the caller
 	Host          Host
-	MaxReplyBytes int
+	MaxReplyBytes int    // 0: as much as a script may allocate
 	MaxWork       int64  // 0, or more than the constant MaxWork: that constant
 	Seed          uint64 // starts math.random; must be the same on every replica, and should differ from run to run
 }
 
-// Runner runs one script at a time. It is not re-entrant.
-type Runner struct{}
+// globals is immutable, and shared by all Programs and Runners.
+var globals = stdlib.NewGlobals(map[string]vm.Value{"redis": redisLibrary, "cjson": cjson.Library}, "KEYS", "ARGV")
 
-// NewRunner returns a Runner.
-func NewRunner() *Runner { return &Runner{} }
+// maxKeptBytes bounds each buffer that a Runner keeps between runs.
+const maxKeptBytes = 64 << 10
 
-// Run appends the script's one reply to out. work is in instructions, and includes the Host's.
-func (r *Runner) Run(out []byte, p *Program, in Invocation) (result []byte, work int64) {
-	state := lua.NewState(lua.Options{SkipOpenLibs: true})
-	for name, texts := range map[string][][]byte{"KEYS": in.Keys, "ARGV": in.Args} {
-		list := state.NewTable()
-		for _, text := range texts {
-			list.Append(lua.LString(text))
-		}
-		state.SetGlobal(name, list)
-	}
-	state.SetGlobal("redis", state.SetFuncs(state.NewTable(), map[string]lua.LGFunction{"call": func(*lua.LState) int {
-		var args [][]byte
-		for i := range state.GetTop() {
-			args = append(args, []byte(state.ToString(i+1)))
-		}
-		answer, cost := in.Host.Call(nil, args, reply.RESP2)
-		work += cost
-		if element, _ := reply.Next(answer); element.Kind == reply.KindInt {
-			state.Push(lua.LNumber(element.Int))
-		} else {
-			state.Push(lua.LString(element.Text))
-		}
-		return 1
-	}}))
-	state.Push(state.NewFunctionFromProto(p.main))
-	if err := state.PCall(0, 1, nil); err != nil {
-		return reply.Error(out, "ERR "+err.Error()), work
-	}
-	switch v := state.Get(-1).(type) {
-	case lua.LNumber:
-		return reply.Int(out, int64(v)), work
-	case lua.LString:
-		return reply.BulkString(out, string(v)), work
-	}
-	return in.Protocol.Null(out), work
+// Runner runs one script at a time. It is not re-entrant. A run's result never depends on earlier runs.
+type Runner struct {
+	thread *vm.Thread
+	entry  *vm.Function
+
+	// The run under way.
+	program      *Program
+	in           Invocation
+	callProtocol reply.Protocol // as redis.setresp left it
+	out          []byte
+	replyEnd     int // out may not grow past this
+
+	// The command under way.
+	args     [][]byte
+	argBytes []byte
+	answer   []byte
 }
+
+// NewRunner returns a Runner. It takes its memory at the first run.
+func NewRunner() *Runner {
+	r := &Runner{thread: vm.NewThread(stdlib.StringMeta, len(globals.Variables))}
+	r.thread.Owner, r.entry = r, vm.NewFunction(r.execute)
+	return r
+}
+
+// Run appends the script's one reply to out. work is in instructions, includes the Host's, and never
+// passes the budget. A panic of the Host passes through, and leaves the Runner fit for use.
+func (r *Runner) Run(out []byte, p *Program, in Invocation) (result []byte, work int64) {
+	if in.MaxWork <= 0 || in.MaxWork > MaxWork {
+		in.MaxWork = MaxWork
+	}
+	if in.MaxReplyBytes <= 0 {
+		in.MaxReplyBytes = vm.MaxAllocatedBytes
+	}
+	r.program, r.in, r.callProtocol, r.out, r.replyEnd = p, in, reply.RESP2, out, len(out)+in.MaxReplyBytes
+	defer r.release()
+	r.thread.Seed = in.Seed
+	if failure := r.thread.Run(in.MaxWork, r.entry); failure != nil {
+		return reply.Error(out, r.errorText(failure)), r.thread.Work()
+	}
+	return r.out, r.thread.Work()
+}
+
+// execute is the whole of a run, so that the budget covers the arguments and the reply too.
+func (r *Runner) execute(t *vm.Thread) int {
+	for i, texts := range [...][][]byte{r.in.Keys, r.in.Args} {
+		t.Spend(len(texts))
+		list := t.NewTable(len(texts))
+		for _, text := range texts {
+			t.Append(list, t.NewString(text))
+		}
+		t.SetVariable(i, list)
+	}
+	r.writeValue(t.Call(t.Load(r.program.main)), 1)
+	return 0
+}
+
+func (r *Runner) release() {
+	r.program, r.in, r.out = nil, Invocation{}, nil
+	if cap(r.argBytes) > maxKeptBytes || cap(r.answer) > maxKeptBytes || cap(r.args) > maxKeptBytes/24 {
+		r.args, r.argBytes, r.answer = nil, nil, nil
+	}
+}
+
+// errorText is the error reply for a run that failed.
+func (r *Runner) errorText(failure *vm.Error) string {
+	var text string
+	switch thrown := failure.Value.(type) {
+	case *vm.Table:
+		text = "ERR unknown error"
+		if message, ok := thrown.Field(keyErr).(vm.String); ok {
+			text = cut(string(message))
+		}
+	case vm.Number:
+		text = "ERR " + vm.FormatNumber(float64(thrown))
+	case *vm.Function:
+		text = "ERR function"
+	default:
+		text = "ERR " + cut(thrown.String())
+	}
+	if failure.Chunk == nil {
+		return text
+	}
+	return fmt.Sprintf("%s script: %s, on %s:%d.", text, r.program.sha, failure.Chunk.Origin, failure.Line)
+}
+
+// maxErrorBytes bounds the message of a run that failed.
+const maxErrorBytes = 16 << 10
+
+func cut(message string) string { return untilZero(message[:min(len(message), maxErrorBytes)]) }
