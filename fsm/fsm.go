@@ -10,10 +10,11 @@ import (
 	"errors"
 
 	"tally/fsm/internal/command"
+	"tally/fsm/internal/keyspace"
 )
 
 // Databases is the number of databases that SELECT chooses from.
-const Databases = 16
+const Databases = keyspace.Databases
 
 // ErrNewer marks an entry or snapshot of a format or feature level that this build does not know.
 var ErrNewer = errors.New("newer than this build knows; upgrade tally on this node")

@@ -24,3 +24,20 @@ type DatabaseStats struct {
 	Keys     int
 	Expiring int // those of Keys that have a deadline
 }
+
+func (m *Machine) stats() Stats {
+	space, counters := m.keyspace, m.runner.executor.Counters
+	stats := Stats{
+		Index: m.index, Level: m.level, ClockMs: space.NowMs(), MemoryBytes: space.MemoryBytes(),
+		Scripts: m.scripts.Len(), Watches: space.Watches(),
+		ExpiredKeys: m.expiredEarlier + space.ExpiredKeys(),
+		OnceRepeats: counters.OnceRepeats, OnceConflicts: counters.OnceConflicts, Panics: counters.Panics,
+	}
+	for number := range stats.Databases {
+		db := space.DB(number)
+		stats.Databases[number] = DatabaseStats{Keys: db.Len(), Expiring: db.Expiring()}
+		stats.OnceIDs += db.OnceIDs()
+		stats.SealedKeys += db.Seals()
+	}
+	return stats
+}

@@ -1,0 +1,133 @@
+package command
+
+import (
+	"iter"
+
+	"tally/fsm/internal/keyspace"
+	"tally/fsm/internal/script"
+	"tally/internal/reply"
+)
+
+// Entry is what the commands of one log entry know of it.
+type Entry struct {
+	Keyspace       *keyspace.Keyspace
+	Scripts        *ScriptCache
+	Index          uint64
+	Level          int
+	MaxMemoryBytes uint64 // 0 for no limit
+	DiskLow        bool
+}
+
+// Session is the state of the connection that a request came from.
+type Session struct {
+	DB       int
+	Protocol reply.Protocol
+	Admin    bool
+}
+
+// Counters count events in this process. They are not replicated.
+type Counters struct{ OnceRepeats, OnceConflicts, Panics uint64 }
+
+// Executor runs the steps of one entry after another, and gathers their replies.
+type Executor struct {
+	Counters Counters
+
+	entry    Entry
+	runner   *script.Runner
+	shortage error // why the data may not grow; settled before each step, and never inside one
+
+	work      int64 // done in this entry
+	allowance int64 // what the step may still spend on work that the size of its arguments does not bound
+
+	// A script cannot call a script, nor ONCE a ONCE, so no more calls than these are ever under way.
+	step, underOnce, underScript call
+	scratch                      []byte
+}
+
+// NewExecutor gives an Executor, for one goroutine at a time.
+func NewExecutor() *Executor { return &Executor{runner: script.NewRunner()} }
+
+// Begin starts an entry, with a full budget and no replies.
+func (e *Executor) Begin(entry Entry) {
+	e.entry, e.work = entry, 0
+	e.step = call{Executor: e, out: emptied(e.step.out)}
+	e.underOnce, e.underScript, e.scratch = call{out: emptied(e.underOnce.out)}, call{}, emptied(e.scratch)
+}
+
+// emptied keeps a buffer for reuse unless it is large.
+func emptied(buffer []byte) []byte {
+	if cap(buffer) > maxKeptBufferBytes {
+		return nil
+	}
+	return buffer[:0]
+}
+
+// Serve makes the steps that follow run for a connection.
+func (e *Executor) Serve(session Session) { e.step.Session = session }
+
+// SelectedDB is the connection's database, which a step may have changed.
+func (e *Executor) SelectedDB() int { return e.step.DB }
+
+// Replies gives the replies of the entry so far. They are valid until the next Begin.
+func (e *Executor) Replies() []byte { return e.step.out }
+
+// Spent reports whether the entry has used its budget, so that no further step should start.
+func (e *Executor) Spent() bool { return e.work >= entryWork || len(e.step.out) >= entryReplyBytes }
+
+// Command runs one command as a step.
+func (e *Executor) Command(args [][]byte) {
+	c, mark := e.beginStep()
+	c.dispatch(args)
+	c.limitReply(mark)
+}
+
+// Watch runs a WATCH as a step.
+func (e *Executor) Watch(id keyspace.WatchID, keys [][]byte) {
+	c, _ := e.beginStep()
+	c.chargeArguments(keys)
+	if err := c.db().Watch(id, keys); err != nil {
+		c.out = reply.Error(c.out, err.Error())
+	} else {
+		c.ok()
+	}
+}
+
+// Transaction runs an EXEC as a step. It ranges over commands twice: nothing runs unless all may.
+// Once begun it runs to its end, as in Redis, though single commands may fail.
+func (e *Executor) Transaction(commands iter.Seq[[][]byte], count int, watchHeld bool) {
+	c, mark := e.beginStep()
+	e.charge(commandWork + int64(count))
+	for args := range commands {
+		if err := c.admitToTransaction(args); err != nil {
+			c.out = reply.Error(c.out, "EXECABORT Transaction discarded because of: "+err.Error())
+			return
+		}
+	}
+	if !watchHeld {
+		c.out = c.Protocol.NullArray(c.out)
+		return
+	}
+	c.array(count)
+	for args := range commands {
+		c.dispatch(args)
+	}
+	c.limitReply(mark)
+}
+
+func (c *call) admitToTransaction(args [][]byte) error {
+	cmd, err := c.admit(args)
+	if err == nil && c.shortage != nil && (cmd.has(mayWrite) || c.wouldGrow(cmd, args)) {
+		return c.shortage
+	}
+	return err
+}
+
+func (e *Executor) beginStep() (*call, mark) {
+	e.allowance, e.shortage = stepWork, nil
+	if e.entry.DiskLow {
+		e.shortage = errDiskLow
+	} else if e.entry.MaxMemoryBytes > 0 && e.entry.Keyspace.MemoryBytes() > e.entry.MaxMemoryBytes {
+		e.shortage = errMemoryFull
+	}
+	return &e.step, e.step.beginReply()
+}

@@ -1,0 +1,127 @@
+package command
+
+import (
+	"bytes"
+	"crypto/sha1"
+	"encoding/hex"
+	"slices"
+
+	"tally/fsm/internal/script"
+)
+
+// Scripts from SCRIPT LOAD and scripts from EVAL are limited apart, so that a client that builds a new
+// source for every call cannot push out what others have loaded.
+const (
+	maxPooledScripts = 1000
+	maxPoolBytes     = 4 << 20
+	evictionWork     = maxPooledScripts / 4
+)
+
+const shaDigits = 2 * sha1.Size
+
+type scriptSHA [sha1.Size]byte
+
+func shaOf(source []byte) scriptSHA { return sha1.Sum(source) }
+
+// parseSHA gives zeros for what is not a SHA-1.
+func parseSHA(digits []byte) (sha scriptSHA, ok bool) {
+	if len(digits) != shaDigits {
+		return scriptSHA{}, false
+	}
+	if _, err := hex.Decode(sha[:], digits); err != nil {
+		return scriptSHA{}, false
+	}
+	return sha, true
+}
+
+func (s scriptSHA) bytes() []byte { return s[:] }
+
+// CachedScript is a script as a snapshot holds it.
+type CachedScript struct {
+	Source []byte
+	Loaded bool // by SCRIPT LOAD
+}
+
+type cacheEntry struct {
+	CachedScript
+	sha     scriptSHA
+	program *script.Program
+}
+
+// ScriptCache is the replicated cache of scripts. A full pool drops the script that was used longest ago.
+// The zero value is empty.
+type ScriptCache struct {
+	bySHA map[scriptSHA]*cacheEntry
+	byUse []*cacheEntry // the same entries, the latest last
+}
+
+// Len counts the scripts.
+func (s *ScriptCache) Len() int { return len(s.byUse) }
+
+// List gives the scripts in the order in which Restore must be given them. Later changes don't affect it.
+func (s *ScriptCache) List() []CachedScript {
+	scripts := make([]CachedScript, len(s.byUse))
+	for i, entry := range s.byUse {
+		scripts[i] = entry.CachedScript
+	}
+	return scripts
+}
+
+// Restore adds a copy of a script that List gave.
+func (s *ScriptCache) Restore(saved CachedScript) (err error) {
+	if s.use(shaOf(saved.Source), saved.Loaded) == nil {
+		_, err = s.add(saved.Source, saved.Loaded)
+	}
+	return err
+}
+
+func (s *ScriptCache) has(sha scriptSHA) bool { return s.bySHA[sha] != nil }
+
+// use gives a cached script, or nil. loaded moves it to the pool of SCRIPT LOAD.
+func (s *ScriptCache) use(sha scriptSHA, loaded bool) *script.Program {
+	entry := s.bySHA[sha]
+	if entry == nil {
+		return nil
+	}
+	// The scripts in use are near the end.
+	last := len(s.byUse) - 1
+	at := last
+	for s.byUse[at] != entry {
+		at--
+	}
+	copy(s.byUse[at:], s.byUse[at+1:])
+	s.byUse[last] = entry
+	if loaded && !entry.Loaded {
+		entry.Loaded = true
+		s.trim(loaded)
+	}
+	return entry.program
+}
+
+func (s *ScriptCache) add(source []byte, loaded bool) (*script.Program, error) {
+	program, err := script.Compile(source)
+	if err != nil {
+		return nil, err
+	}
+	if s.bySHA == nil {
+		s.bySHA = map[scriptSHA]*cacheEntry{}
+	}
+	entry := &cacheEntry{CachedScript{bytes.Clone(source), loaded}, shaOf(source), program}
+	s.bySHA[entry.sha], s.byUse = entry, append(s.byUse, entry)
+	s.trim(loaded)
+	return program, nil
+}
+
+func (s *ScriptCache) trim(loaded bool) {
+	count, size := 0, 0
+	for at := len(s.byUse) - 1; at >= 0; at-- {
+		entry := s.byUse[at]
+		if entry.Loaded != loaded {
+			continue
+		}
+		if count, size = count+1, size+len(entry.Source); count > maxPooledScripts || size > maxPoolBytes {
+			delete(s.bySHA, entry.sha)
+			s.byUse = slices.Delete(s.byUse, at, at+1)
+		}
+	}
+}

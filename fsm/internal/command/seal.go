@@ -1,0 +1,35 @@
+package command
+
+import "tally/fsm/internal/keyspace"
+
+func seal(c *call) error {
+	var e expiry
+	if options := c.args[2:]; len(options) == 2 && is(options[0], "ex") {
+		e = expiry{inSeconds, options[1]}
+	} else if len(options) > 0 {
+		return errSyntax
+	}
+	deadlineMs, err := c.deadlineOf(e)
+	if err != nil {
+		return err
+	}
+	value := c.db().Get(c.args[1])
+	if err := c.afford(int64(value.CountFields().Expiring) * storeWork); err != nil {
+		return err
+	}
+	c.db().Seal(c.args[1], deadlineMs)
+	if value.Kind == keyspace.Hash {
+		return hGetAll(c)
+	}
+	return get(c)
+}
+
+func sealed(c *call) error {
+	c.truth(c.db().Sealed(c.args[1]))
+	return nil
+}
+
+func unseal(c *call) error {
+	c.truth(c.db().Unseal(c.args[1]))
+	return nil
+}

@@ -1,0 +1,77 @@
+package keyspace
+
+import (
+	"sort"
+
+	"github.com/tidwall/btree"
+)
+
+const maxTie = 1<<spareBits - 1
+
+// deadlines orders the codes of records by their deadlines. It is not in snapshots, which rebuild it,
+// so it needs no copying on write. The zero value is empty.
+type deadlines struct {
+	tree *btree.BTreeG[deadline]
+}
+
+type deadline struct {
+	atMs int64
+	code uint64 // its spare bits tell apart records that have the same deadline and code
+}
+
+func (d deadline) before(other deadline) bool {
+	return d.atMs < other.atMs || d.atMs == other.atMs && d.code < other.code
+}
+
+// move changes the deadline of a record. Either deadline may be Never.
+func (d *deadlines) move(code uint64, fromMs, toMs int64) {
+	if fromMs == toMs {
+		return
+	}
+	for tie := uint64(0); fromMs != Never && tie <= maxTie; tie++ {
+		if _, deleted := d.tree.Delete(deadline{fromMs, code | tie}); deleted {
+			break
+		}
+	}
+	if d.tree == nil {
+		d.tree = btree.NewBTreeGOptions(deadline.before, btree.Options{NoLocks: true})
+	}
+	for tie := uint64(0); toMs != Never && tie <= maxTie; tie++ {
+		if _, taken := d.tree.Set(deadline{toMs, code | tie}); !taken {
+			break
+		}
+	}
+}
+
+func (d *deadlines) count() int {
+	if d.tree == nil {
+		return 0
+	}
+	return d.tree.Len()
+}
+
+// first has the deadline Never if there is none.
+func (d *deadlines) first() deadline {
+	if d.tree == nil {
+		return deadline{}
+	}
+	first, _ := d.tree.Min()
+	return deadline{first.atMs, first.code &^ maxTie}
+}
+
+// atRank gives the deadline that has rank others before it, or Never.
+func (d *deadlines) atRank(rank int) int64 {
+	if d.tree == nil {
+		return Never
+	}
+	found, _ := d.tree.GetAt(rank)
+	return found.atMs
+}
+
+// passed counts the deadlines before nowMs, in logarithmic time.
+func (d *deadlines) passed(nowMs int64) int {
+	if !Passed(d.first().atMs, nowMs) {
+		return 0
+	}
+	return sort.Search(d.count(), func(rank int) bool { return d.atRank(rank) >= nowMs })
+}

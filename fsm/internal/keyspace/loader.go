@@ -1,0 +1,123 @@
+package keyspace
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"tally/internal/wire"
+)
+
+// Loader builds a keyspace from the records that Frozen.Write gave, in their order.
+type Loader struct {
+	space      *Keyspace // nil before the first record
+	db         *DB
+	hash       Writer // the hash whose fields are being read
+	fieldsLeft int
+}
+
+// Load takes the next record, which it does not keep. After an error the Loader is of no more use.
+func (l *Loader) Load(record []byte) error {
+	in := wire.NewReader(record)
+	kind := in.Byte()
+	switch {
+	case (kind == recordClock) != (l.space == nil), (kind == recordField) != (l.fieldsLeft > 0):
+		in.Fail()
+	case kind == recordClock:
+		l.space = New()
+		copy(l.space.seed[:], in.Fixed(len(l.space.seed)))
+		l.space.Advance(in.Int())
+		l.db = l.space.DB(0)
+	case kind == recordWatch:
+		l.loadWatch(in)
+	case kind == recordDatabase:
+		l.db = l.space.DB(in.Below(Databases))
+	case kind == recordString:
+		l.loadRecord(in, &l.db.keys, 0)
+	case kind == recordHash:
+		l.loadHash(in)
+	case kind == recordField:
+		l.loadField(in)
+	case kind == recordSeal:
+		l.loadRecord(in, &l.db.seals, 0)
+	case kind == recordOnceID:
+		l.loadRecord(in, &l.db.onceIDs, digestBytes)
+	default:
+		in.Fail()
+	}
+	if err := in.Finish(); err != nil {
+		return fmt.Errorf("record of kind %d: %w", kind, err)
+	}
+	return nil
+}
+
+// Finish gives the keyspace, once all records have been loaded.
+func (l *Loader) Finish() (*Keyspace, error) {
+	if l.space == nil || l.fieldsLeft > 0 {
+		return nil, fmt.Errorf("records are missing: %w", wire.ErrMalformed)
+	}
+	return l.space, nil
+}
+
+func readDeadline(in *wire.Reader) int64 {
+	deadlineMs := in.Uint()
+	if deadlineMs > math.MaxInt64 {
+		in.Fail()
+	}
+	return int64(deadlineMs)
+}
+
+// add is store.put for a name that must be new.
+func (l *Loader) add(in *wire.Reader, s *store, name []byte, deadlineMs int64, bodyBytes int) []byte {
+	before := s.table.Len()
+	body := s.put(l.space.generation, l.space.code(name), name, deadlineMs, bodyBytes, nil)
+	if s.table.Len() == before {
+		in.Fail()
+	}
+	return body
+}
+
+func (l *Loader) loadRecord(in *wire.Reader, s *store, minBodyBytes int) {
+	name, deadlineMs, body := in.Bytes(), readDeadline(in), in.Bytes()
+	if len(body) < minBodyBytes {
+		in.Fail()
+	}
+	copy(l.add(in, s, name, deadlineMs, len(body)), body)
+}
+
+func (l *Loader) loadHash(in *wire.Reader) {
+	name := bytes.Clone(in.Bytes())
+	l.hash = Writer{db: l.db, code: l.space.code(name), name: name}
+	h := l.hash.ownHash()
+	h.deadlineMs, h.nextOrder, l.fieldsLeft = readDeadline(in), in.Uint(), in.Below(math.MaxInt)
+	if l.add(in, &l.db.keys, name, Never, 0); l.fieldsLeft == 0 {
+		in.Fail()
+	}
+}
+
+func (l *Loader) loadField(in *wire.Reader) {
+	name, deadlineMs, order, text := in.Bytes(), readDeadline(in), in.Uint(), in.Bytes()
+	body := l.add(in, &l.hash.hash.fields, name, deadlineMs, orderBytes+len(text))
+	binary.LittleEndian.PutUint64(body, order)
+	copy(body[orderBytes:], text)
+	if l.fieldsLeft--; l.fieldsLeft == 0 {
+		l.hash.storeHash()
+	}
+}
+
+func (l *Loader) loadWatch(in *wire.Reader) {
+	all := &l.space.watches
+	w := &watch{
+		id:       WatchID{Origin: in.Uint(), Number: in.Uint()},
+		commands: in.Below(math.MaxInt), broken: in.Bool(),
+		endMs: readDeadline(in), databases: uint16(in.Below(1 << Databases)),
+	}
+	if all.byID[w.id] != nil {
+		in.Fail()
+	}
+	all.byID[w.id] = w
+	for range in.Count() {
+		all.add(w, in.Uint())
+	}
+}

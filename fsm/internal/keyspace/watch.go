@@ -1,0 +1,138 @@
+package keyspace
+
+import (
+	"fmt"
+	"slices"
+)
+
+const (
+	maxKeysInWatch = 1 << 16
+	maxWatchedKeys = 1 << 18
+)
+
+var (
+	errWatchTooLarge = fmt.Errorf("ERR a connection may watch at most %d keys", maxKeysInWatch)
+	errWatchesFull   = fmt.Errorf("ERR all connections together may watch at most %d keys", maxWatchedKeys)
+)
+
+// WatchID names the watch of one connection on one node.
+type WatchID struct{ Origin, Number uint64 }
+
+// watch knows keys by their codes alone. A collision, one in 2^53, aborts a transaction needlessly.
+type watch struct {
+	id       WatchID
+	commands int
+	broken   bool
+	// Any write to a key breaks the watch, so these two hold for as long as it is whole.
+	endMs     int64    // the first deadline of a key or field that was alive when it was watched
+	databases uint16   // a bit for each database in which a watched key exists
+	keys      []uint64 // only ever appended to, so snapshots can share it
+}
+
+type watches struct {
+	byID     map[WatchID]*watch
+	byKey    map[uint64][]*watch // has every key of every watch that is whole
+	keyCount int                 // over all of byID
+}
+
+func newWatches() watches {
+	return watches{byID: map[WatchID]*watch{}, byKey: map[uint64][]*watch{}}
+}
+
+func watchedKey(db int, code uint64) uint64 { return code | uint64(db) }
+
+// Watch adds keys to a watch, which it starts if need be, and counts one WATCH command.
+func (db *DB) Watch(id WatchID, names [][]byte) error {
+	all := &db.space.watches
+	w := all.byID[id]
+	if w == nil {
+		w = &watch{id: id}
+	}
+	switch {
+	case len(w.keys)+len(names) > maxKeysInWatch:
+		return errWatchTooLarge
+	case all.keyCount+len(names) > maxWatchedKeys:
+		return errWatchesFull
+	}
+	all.byID[id] = w
+	w.commands++
+	for _, name := range names {
+		db.watchKey(w, name)
+	}
+	return nil
+}
+
+func (db *DB) watchKey(w *watch, name []byte) {
+	all, nowMs := &db.space.watches, db.space.nowMs
+	code := db.space.code(name)
+	key := watchedKey(db.number, code)
+	if w.broken || slices.Contains(all.byKey[key], w) {
+		return
+	}
+	all.add(w, key)
+	if r, found := db.keys.live(code, name, nowMs); found {
+		w.databases |= 1 << db.number
+		w.endMs = earlier(w.endMs, r.deadlineMs)
+		if r.hash != nil {
+			fields := &r.hash.fields.deadlines
+			w.endMs = earlier(w.endMs, fields.atRank(fields.passed(nowMs)))
+		}
+	}
+}
+
+// EndWatch drops a watch. It reports whether the watch was made by that many WATCH commands, and none of
+// its keys has changed or expired since.
+func (k *Keyspace) EndWatch(id WatchID, commands int) (held bool) {
+	w := k.watches.byID[id]
+	if w == nil {
+		return false
+	}
+	k.watches.drop(w)
+	return w.commands == commands && !w.broken && !k.passed(w.endMs)
+}
+
+// EndWatchesOf drops all watches of an origin.
+func (k *Keyspace) EndWatchesOf(origin uint64) {
+	for id, w := range k.watches.byID {
+		if id.Origin == origin {
+			k.watches.drop(w)
+		}
+	}
+}
+
+// Watches counts the watches.
+func (k *Keyspace) Watches() int { return len(k.watches.byID) }
+
+func (all *watches) add(w *watch, key uint64) {
+	w.keys = append(w.keys, key)
+	all.byKey[key] = append(all.byKey[key], w)
+	all.keyCount++
+}
+
+func (all *watches) drop(w *watch) {
+	for _, key := range w.keys {
+		if others := slices.DeleteFunc(all.byKey[key], func(other *watch) bool { return other == w }); len(others) > 0 {
+			all.byKey[key] = others
+		} else {
+			delete(all.byKey, key)
+		}
+	}
+	all.keyCount -= len(w.keys)
+	delete(all.byID, w.id)
+}
+
+func (all *watches) breakOnWrite(key uint64) {
+	if len(all.byKey) == 0 {
+		return
+	}
+	for _, w := range all.byKey[key] {
+		w.broken = true
+	}
+	delete(all.byKey, key)
+}
+
+func (all *watches) breakOnFlush(db int) {
+	for _, w := range all.byID {
+		w.broken = w.broken || w.databases&(1<<db) != 0
+	}
+}

@@ -1,0 +1,157 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"tally/fsm/internal/command"
+	"tally/fsm/internal/keyspace"
+)
+
+// How many dead keys, fields, seals and IDs an entry collects. These decide results through memory use.
+const (
+	collectedPerEntry  = 256
+	collectedPerChange = 2 // so that collecting outruns any load
+	collectedPerTick   = 20_000
+)
+
+// state is all that is replicated.
+type state struct {
+	index    uint64
+	level    int
+	seeded   bool // the first registration has set the keyspace's seed
+	roster   roster
+	keyspace *keyspace.Keyspace
+	scripts  command.ScriptCache
+}
+
+// Machine is one replica of the state. It is safe for concurrent use.
+type Machine struct {
+	mu sync.Mutex
+	state
+	runner   batchRunner
+	proposal proposal // kept for the room in its slices
+	// expiredEarlier counts the keys that expired in states that Restore has replaced.
+	expiredEarlier uint64
+
+	// The summary has a lock of its own, so that a slow entry does not hold up health checks.
+	summaryMu sync.Mutex
+	summary   summary
+}
+
+// summary describes the state after the last entry.
+type summary struct {
+	stats          Stats
+	roster         roster
+	nextDeadlineMs int64
+}
+
+// New gives a machine that has applied nothing.
+func New() *Machine {
+	m := &Machine{
+		state:  state{level: 1, keyspace: keyspace.New()},
+		runner: batchRunner{executor: command.NewExecutor()},
+	}
+	m.summarize()
+	return m
+}
+
+// Apply applies a log entry and gives its encoded Result, which must not be changed. An error means that
+// the entry is malformed or wraps ErrNewer: nothing has changed, and the node cannot go on.
+func (m *Machine) Apply(index uint64, entry []byte) (result []byte, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p := &m.proposal
+	stamp, err := p.decodeEntry(entry)
+	if err == nil && p.kind == proposalRaiseLevel && p.level > Level && m.mayRaiseTo(p.level) {
+		err = fmt.Errorf("feature level %d is %w", p.level, ErrNewer)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("log entry %d: %w", index, err)
+	}
+	defer m.summarize()
+	m.index = index
+	m.keyspace.Advance(stamp.TimeMs)
+	m.keyspace.Collect(collectedPerEntry)
+	if p.kind == proposalBatch {
+		return m.applyBatch(p, stamp), nil
+	}
+	return Result{Outcome: m.applyControl(p)}.encode(), nil
+}
+
+func (m *Machine) applyBatch(p *proposal, stamp Stamp) []byte {
+	at := m.roster.indexOfOrigin(p.batch.Origin)
+	if at < 0 {
+		return Result{Outcome: OutcomeUnknownOrigin}.encode()
+	}
+	origin := &m.roster.origins[at]
+	switch {
+	case p.batch.Sequence < origin.sequence:
+		return Result{Outcome: OutcomeSuperseded}.encode()
+	case p.batch.Sequence == origin.sequence && len(origin.result) > 0:
+		return origin.result
+	}
+	for _, watch := range p.batch.Released {
+		m.keyspace.EndWatch(keyspace.WatchID{Origin: origin.id, Number: watch}, 0)
+	}
+	changesBefore := m.keyspace.Changes()
+	origin.sequence, origin.result = p.batch.Sequence, m.runner.run(m.entry(stamp), origin.id, p.requests)
+	m.keyspace.Collect(collectedPerChange * int(m.keyspace.Changes()-changesBefore))
+	return origin.result
+}
+
+func (s *state) entry(stamp Stamp) command.Entry {
+	return command.Entry{
+		Keyspace: s.keyspace, Scripts: &s.scripts, Index: s.index, Level: s.level,
+		MaxMemoryBytes: stamp.MaxMemoryBytes, DiskLow: stamp.DiskLow,
+	}
+}
+
+// Read answers an encoded Batch of Timeless requests from the state as it is, ignoring the batch's origin
+// and sequence and changing nothing. ok is false, and the batch must go through the log, if it holds
+// anything else or meets a deadline that has passed by nowMs or by the state's clock.
+func (m *Machine) Read(batch []byte, nowMs int64) (result []byte, ok bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p := &m.proposal
+	if p.decode(batch) != nil || p.kind != proposalBatch || len(p.batch.Released) > 0 || !m.runner.timeless(p.requests) {
+		return nil, false
+	}
+	earliestMs := m.keyspace.Observe(func() { result = m.runner.run(m.entry(Stamp{}), 0, p.requests) })
+	if keyspace.Passed(earliestMs, max(nowMs, m.keyspace.NowMs())) {
+		return nil, false
+	}
+	return result, true
+}
+
+// Members lists the members in the order of their first registration.
+func (m *Machine) Members() []Member { return slices.Clone(m.summarized().roster.members) }
+
+// Removed reports whether id is among the last 1,024 that were removed.
+func (m *Machine) Removed(id string) bool { return slices.Contains(m.summarized().roster.removed, id) }
+
+// Index is that of the last entry applied.
+func (m *Machine) Index() uint64 { return m.summarized().stats.Index }
+
+// Due reports whether a Tick stamped nowMs would collect something.
+func (m *Machine) Due(nowMs int64) bool {
+	s := m.summarized()
+	return keyspace.Passed(s.nextDeadlineMs, max(nowMs, s.stats.ClockMs))
+}
+
+// Stats describes the state after the last entry. It does not wait for an entry that is being applied.
+func (m *Machine) Stats() Stats { return m.summarized().stats }
+
+func (m *Machine) summarized() summary {
+	m.summaryMu.Lock()
+	defer m.summaryMu.Unlock()
+	return m.summary
+}
+
+func (m *Machine) summarize() {
+	s := summary{m.stats(), roster{members: m.roster.members, removed: m.roster.removed}, m.keyspace.NextDeadline()}
+	m.summaryMu.Lock()
+	defer m.summaryMu.Unlock()
+	m.summary = s
+}
