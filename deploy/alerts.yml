@@ -81,3 +81,19 @@ groups:
         annotations:
           summary: "A command hit a fault in Tally on {{ $labels.instance }}."
           action: Run tally verify, and report the fault with the node's log.
+
+      - alert: TallyRequestsFailing
+        expr: sum by (job, instance, code) (rate(tally_errors_total{job="tally", code=~"OOM|TRYAGAIN|UNKNOWN"}[2m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Clients of {{ $labels.instance }} keep getting {{ $labels.code }}."
+          action: For OOM see "A full disk or full memory". Otherwise run tally status, and look for overload.
+
+      - alert: TallyClientsNearLimit
+        expr: tally_clients{job="tally"} / tally_max_clients > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has 90% of --max-clients connected."
+          action: Look for a client that leaks connections, or raise the limit.

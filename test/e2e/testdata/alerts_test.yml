@@ -176,3 +176,33 @@ tests:
             exp_annotations:
               summary: A command hit a fault in Tally on a.
               action: Run tally verify, and report the fault with the node's log.
+
+  - name: a burst of errors and the clients' own mistakes are not an outage
+    interval: 1m
+    input_series:
+      - {series: 'tally_errors_total{job="tally", instance="a", code="UNKNOWN"}', values: 0 50x9 50+9x9}
+      - {series: 'tally_errors_total{job="tally", instance="a", code="WRONGTYPE"}', values: 0+9x20}
+    alert_rule_test:
+      - {alertname: TallyRequestsFailing, eval_time: 7m}
+      - alertname: TallyRequestsFailing
+        eval_time: 19m
+        exp_alerts:
+          - exp_labels: {job: tally, instance: a, code: UNKNOWN, severity: critical}
+            exp_annotations:
+              summary: Clients of a keep getting UNKNOWN.
+              action: For OOM see "A full disk or full memory". Otherwise run tally status, and look for overload.
+
+  - name: clients
+    interval: 1m
+    input_series:
+      - {series: 'tally_clients{job="tally", instance="a"}', values: 80x9 95x9}
+      - {series: 'tally_max_clients{job="tally", instance="a"}', values: 100x19}
+    alert_rule_test:
+      - {alertname: TallyClientsNearLimit, eval_time: 9m}
+      - alertname: TallyClientsNearLimit
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {job: tally, instance: a, severity: warning}
+            exp_annotations:
+              summary: a has 90% of --max-clients connected.
+              action: Look for a client that leaks connections, or raise the limit.
