@@ -80,8 +80,8 @@ func goRedisScan(t *testing.T, db *redis.Client) {
 		t.Fatal(err)
 	}
 	seen, keys := map[string]bool{}, db.Scan(ctx, 0, "user:*", 0).Iterator()
-	for keys.Next(ctx) {
-		seen[keys.Val()] = true
+	for key := range keys.Vals(ctx) {
+		seen[key] = true
 	}
 	expect(t, fmt.Sprint(count))(len(seen), keys.Err())
 }

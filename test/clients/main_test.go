@@ -20,7 +20,7 @@ return {count, redis.call('TTL', KEYS[1])}`
 func TestMain(m *testing.M) { rig.Main(m) }
 
 // follower starts a cluster and returns a node that has to forward what it is sent.
-func follower(t *testing.T, flags ...string) *rig.Node { return rig.Start(t, 3, flags...).Follower() }
+func follower(t *testing.T) *rig.Node { return rig.Start(t, 3).Follower() }
 
 func port(node *rig.Node) string { return strconv.Itoa(node.Ports().Client) }
 
