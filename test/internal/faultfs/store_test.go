@@ -39,11 +39,11 @@ func (tr *trial) run(path string, first, end int) (states []string, finished boo
 	return slices.Collect(strings.Lines(stdout.String())), err == nil
 }
 
-// advance goes on until fault, which strikes before the given operation, stops it.
-func (tr *trial) advance(operation int, fault func()) {
+// advance goes on until fault stops it. That strikes before the given sync, when the most is at stake.
+func (tr *trial) advance(atSync int, fault func()) {
 	var count atomic.Int64
-	tr.disk.SetHook(func(Op) {
-		if count.Add(1) == int64(operation) {
+	tr.disk.SetHook(func(op Op) {
+		if op.Kind == Sync && count.Add(1) == int64(atSync) {
 			fault()
 		}
 	})
@@ -70,22 +70,22 @@ func (tr *trial) check() {
 }
 
 func (tr *trial) strike(random *rand.Rand) {
-	operation := 1 + random.IntN(8<<random.IntN(7)) // mostly soon, but late enough at times for the longest step
+	atSync := 1 + random.IntN(3<<random.IntN(4)) // mostly soon, but late enough at times for the longest step
 	switch random.IntN(6) {
 	case 0:
-		tr.advance(operation, tr.disk.PowerOff)
+		tr.advance(atSync, tr.disk.PowerOff)
 		must(tr.t, tr.disk.Reboot())
 	case 1:
-		tr.advance(operation, func() { tr.disk.SetFull(true) })
+		tr.advance(atSync, func() { tr.disk.SetFull(true) })
 		tr.disk.SetFull(false)
 	case 2:
 		// Unsynced data outlives the process. Once the next has served it, it must outlive the power too.
-		tr.advance(operation, func() { tr.disk.FailWrites(true) })
+		tr.advance(atSync, func() { tr.disk.FailWrites(true) })
 		tr.disk.FailWrites(false)
 		tr.check()
 		must(tr.t, tr.disk.Reboot())
 	default:
-		tr.advance(operation, tr.disk.PowerOff)
+		tr.advance(atSync, tr.disk.PowerOff)
 		must(tr.t, tr.disk.RebootTorn(random.Uint64()))
 	}
 	tr.check()
