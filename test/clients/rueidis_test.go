@@ -29,21 +29,17 @@ func TestRueidis(t *testing.T) {
 		expect(t, "4")(db.Do(ctx, db.B().Arbitrary("ONCE", "event-1", "INCR").Keys("hits").Build()).AsInt64())
 	}
 
-	cachedGet := func(db rueidis.Client) (int64, error) {
-		return db.DoCache(ctx, db.B().Get().Key("hits").Cache(), time.Hour).AsInt64()
-	}
-	t.Run("its cache never serves a stale count", func(t *testing.T) {
-		for range 2 {
-			count, err := db.Do(ctx, incr()).AsInt64()
-			if err != nil {
-				t.Fatal(err)
-			}
-			if cached, err := cachedGet(db); err == nil && cached != count {
-				t.Errorf("read %d after counting to %d", cached, count)
+	get := func() rueidis.Cacheable { return db.B().Get().Key("hits").Cache() }
+	t.Run("DoCache is refused, since nothing would invalidate its count", func(t *testing.T) {
+		for _, command := range []rueidis.Cacheable{get(), get().ToStaticTTL()} {
+			if count, err := db.DoCache(ctx, command, time.Hour).AsInt64(); err == nil {
+				t.Errorf("cached the count %d", count)
 			}
 		}
+		expect(t, "4")(db.Do(ctx, db.B().Get().Key("hits").Build()).AsInt64())
 	})
 	t.Run("DisableCache makes DoCache a plain read", func(t *testing.T) {
-		expect(t, "6")(cachedGet(newRueidis(t, rueidis.ClientOption{InitAddress: addrs, DisableCache: true})))
+		uncached := newRueidis(t, rueidis.ClientOption{InitAddress: addrs, DisableCache: true})
+		expect(t, "4")(uncached.DoCache(ctx, get(), time.Hour).AsInt64())
 	})
 }

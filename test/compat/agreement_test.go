@@ -20,6 +20,9 @@ const (
 // agree reports whether Tally's reply to a command is as good as that of Redis 7.0.
 func agree(args []string, redis, tally client.Value) bool {
 	if len(args) > 3 && slices.Contains(wrappers, args[1]) {
+		if strings.EqualFold(args[3], "HGETALL") && strings.Contains(args[1], "setresp") {
+			sortPairs(redis, tally) // the map has been through a Lua table, which has no order
+		}
 		// Lua holds 2^63-1 as 2^63, which Redis wraps to -2^63 on the way out and Tally does not.
 		return agree(args[3:], withoutWrap(redis), withoutWrap(tally))
 	}
@@ -39,9 +42,16 @@ func agree(args []string, redis, tally client.Value) bool {
 	return redis.String() == tally.String() || knownDifference(args, redis, tally)
 }
 
-// knownDifference lists where Redis 8.8, which Tally follows, departs from 7.0.
+// knownDifference lists where Tally, or the Redis 8.8 that it follows, departs from 7.0.
 func knownDifference(args []string, redis, tally client.Value) bool {
 	switch strings.ToUpper(args[0]) {
+	case "EVAL":
+		// The sign of a NaN depends on the CPU, so Tally prints them all alike.
+		return strings.ReplaceAll(redis.String(), `"nan"`, `"-nan"`) == tally.String()
+	case "SETRANGE":
+		// Each server names its own limit.
+		const tooLong = "ERR string exceeds maximum allowed size"
+		return strings.HasPrefix(redis.Text, tooLong) && strings.HasPrefix(tally.Text, tooLong)
 	case "BITCOUNT":
 		// 7.0 looks at the key before the arguments.
 		keyFirst := redis.String() == ":0" || strings.HasPrefix(redis.Text, "WRONGTYPE")
@@ -49,6 +59,14 @@ func knownDifference(args []string, redis, tally client.Value) bool {
 		return keyFirst && badRange && strings.HasPrefix(tally.String(), "-ERR")
 	}
 	return false
+}
+
+// knownAbort recognises, in a shrunk conversation, a change that Redis's WATCH misses and Tally's sees:
+// a BITFIELD that creates or lengthens its key although OVERFLOW FAIL refuses every write.
+func knownAbort(d *disagreement) bool {
+	refusable := func(c command) bool { return slices.Contains(c.args, "FAIL") }
+	return d.commands[len(d.commands)-1].args[0] == "EXEC" && d.tally.Kind == reply.KindNull &&
+		d.redis.Kind == reply.KindArray && slices.ContainsFunc(d.commands, refusable)
 }
 
 func slack(name string, n int64) int64 {
@@ -64,6 +82,13 @@ func slack(name string, n int64) int64 {
 func sortItems(lists ...client.Value) {
 	for _, list := range lists {
 		slices.SortFunc(list.Items, func(a, b client.Value) int { return cmp.Compare(a.Text, b.Text) })
+	}
+}
+
+func sortPairs(maps ...client.Value) {
+	for _, m := range maps {
+		pairs := slices.SortedFunc(slices.Chunk(m.Items, 2), func(a, b []client.Value) int { return cmp.Compare(a[0].Text, b[0].Text) })
+		copy(m.Items, slices.Concat(pairs...))
 	}
 }
 

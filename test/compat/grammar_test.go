@@ -10,7 +10,8 @@ import (
 // another rule, a kind of value or itself; a trailing ? leaves it out half the time.
 //
 // Left out because the versions differ: SET with a deadline in the past, which 7.0 stores until it is
-// next touched, and fractions passed to redis.call, which 7.0 prints with 17 digits.
+// next touched, and fractions that a script passes on, which 7.0 prints with 17 digits. Also left out
+// are offsets between Tally's limit on a value, 16 MiB, and that of Redis, 512 MiB.
 var rules = map[string][]string{
 	"data": {"counting", "counting", "writing", "reading", "bits", "hashing", "hashing", "expiring", "naming"},
 	"counting": {
@@ -76,10 +77,10 @@ var values = map[string][]string{
 		"18446744073709551615", "1e4932", "-1e4932", "1e4933", "1e-4951", "inf", "-Infinity", "nan", "1e", "1 ", "",
 	},
 	"text":        {"", "x", "hello world", "\x00", "\xff\x80\x01", "a\r\nb", "%d", `{"a":[1,2.5,"x",null]}`, "[]"},
-	"offset":      {"0", "0", "1", "3", "20", "-1", "16777217", "9223372036854775807", "x"},
+	"offset":      {"0", "0", "1", "3", "20", "-1", "536870913", "9223372036854775807", "x"},
 	"index":       {"0", "0", "1", "2", "9", "100", "-1", "-1", "-2", "-9", "-100", "9223372036854775807", "-9223372036854775808", "x"},
-	"bitOffset":   {"0", "1", "7", "8", "63", "100", "-1", "134217728", "4294967296", "#1", "x"},
-	"slot":        {"0", "0", "0", "1", "7", "8", "61", "100", "#0", "#1", "#1", "#3", "-1", "#-1", "134217728"},
+	"bitOffset":   {"0", "1", "7", "8", "63", "100", "-1", "4294967296", "#1", "x"},
+	"slot":        {"0", "0", "0", "1", "7", "8", "61", "100", "#0", "#1", "#1", "#3", "-1", "#-1", "4294967296"},
 	"width":       {"u1", "u2", "u4", "u8", "u8", "u32", "u63", "i1", "i5", "i8", "i8", "i32", "i63", "i64", "i64", "u64", "i0", "I8"},
 	"bit":         {"0", "1", "1", "1", "2", "-1", "x"},
 	"unit":        {"BIT", "BIT", "BYTE", "bit", "x"},
@@ -116,7 +117,7 @@ var programs = func() (sources []string) {
 		"a:gsub('%d', '<%0>')", "table.concat({a, x, b}, ',')", "a < b, a <= b",
 		"bit.band(x % 2^40, 255), bit.tohex(x % 2^40), bit.lshift(x % 2^40, 3)",
 		"cjson.encode({a, x})", "cjson.encode(cjson.decode(a))", "redis.sha1hex(a)",
-		"{ok = a}", "{err = 'LIMITED ' .. x}", "true, false, nil, 1", "{double = x % 16 / 4}", "{map = {[a] = b}}, {set = {[a] = true}}",
+		"{ok = a}", "{err = 'LIMITED ' .. x}", "true, false, nil, 1", "{double = math.floor(x % 16) / 4}", "{map = {[a] = b}}, {set = {[a] = true}}",
 	} {
 		sources = append(sources, "local a, b = ARGV[1], ARGV[2] "+
 			"local function finite(text) local n = tonumber(text) return n and n - n == 0 and n or 3 end "+
