@@ -7,8 +7,15 @@ import (
 	"strings"
 )
 
-// A web page can make a browser send a request, with commands in its body, to a port on loopback.
-var httpLine = regexp.MustCompile(`^(?:(?i:post|host:)(?:\s|$)|\S+ \S+ HTTP/\d(?:\.\d)?$)`)
+var httpVersion = regexp.MustCompile(` HTTP/\d(\.\d)?$`)
+
+// isHTTP knows a request line, and the two words on which Redis hangs up. A web page can make
+// a browser send a request, with commands in its body, to a port on loopback.
+func isHTTP(line []byte) bool {
+	first, _, _ := bytes.Cut(line, []byte(" "))
+	return bytes.EqualFold(first, []byte("post")) || bytes.EqualFold(first, []byte("host:")) ||
+		bytes.Count(line, []byte(" ")) == 2 && httpVersion.Match(line)
+}
 
 // splitInline appends the words of a line, by Redis's rules of quoting. It unquotes in place.
 // redcon's own splitter has other rules, and takes memory quadratic in the line's length.
@@ -17,7 +24,7 @@ func splitInline(args [][]byte, line []byte) ([][]byte, error) {
 	if len(line) > MaxInlineBytes {
 		return nil, errLargeInline
 	}
-	if httpLine.Match(line) {
+	if isHTTP(line) {
 		return nil, errHTTP
 	}
 	for {

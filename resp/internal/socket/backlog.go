@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	chunkBytes = 64 << 10
+	chunkBytes     = 64 << 10
+	toleratedBytes = 4 << 10 // of backlog, however short memory is
 
 	// A client that takes no byte for this long while its commands wait for room gets no more of them run.
 	roomTimeout = 5 * time.Second
@@ -20,9 +21,6 @@ const (
 
 // ErrNotReading means that the client has stopped taking its replies.
 var ErrNotReading = errors.New("the client does not read its replies")
-
-// Backlogged reports whether any written byte is still unsent.
-func (s *Socket) Backlogged() bool { return s.unsentBytes.Load() > 0 }
 
 // AwaitRoom waits until at most limitBytes are unsent, or none while the pool is tight.
 // It reports false if the client stops reading first.
@@ -133,5 +131,5 @@ func (s *Socket) send(chunk []byte) error {
 
 // hogging reports whether a stalled backlog of this size should make way for other clients.
 func (s *Socket) hogging(unsentBytes int64) bool {
-	return s.pool.Contended() && s.pool.Tight() && unsentBytes > chunkBytes/16
+	return s.pool.Contended() && s.pool.Tight() && unsentBytes > toleratedBytes
 }

@@ -31,7 +31,7 @@ type Socket struct {
 	raw  syscall.RawConn
 	pool *budget.Pool
 
-	// Polling makes Read return ErrNothingWaiting where it would block.
+	// Polling makes Read return errNothingWaiting where it would block.
 	Polling bool
 
 	call     attempt
@@ -45,8 +45,8 @@ type Socket struct {
 	err         error    // why the sender gave up
 }
 
-// ErrNothingWaiting is a timeout, which TLS does not take as the end of the connection.
-var ErrNothingWaiting = os.ErrDeadlineExceeded
+// errNothingWaiting is a timeout, which TLS does not take as the end of the connection.
+var errNothingWaiting = os.ErrDeadlineExceeded
 
 // New wraps conn, whose unsent bytes then count against pool.
 func New(conn net.Conn, pool *budget.Pool) (*Socket, error) {
@@ -70,7 +70,7 @@ func (s *Socket) Read(p []byte) (int, error) {
 	n, err := s.try(syscall.Read, p)
 	switch {
 	case errors.Is(err, syscall.EAGAIN):
-		return 0, ErrNothingWaiting
+		return 0, errNothingWaiting
 	case n == 0 && err == nil:
 		return 0, io.EOF
 	}
