@@ -41,7 +41,12 @@ func (e *Executor) afford(work int64) error {
 	if work > e.allowance {
 		return errTooMuchWork
 	}
-	e.allowance -= work
-	e.work += work
+	e.spend(work)
 	return nil
+}
+
+// spend is afford for work that has already been done.
+func (e *Executor) spend(work int64) {
+	e.allowance = max(e.allowance-work, 0)
+	e.work += work
 }

@@ -1,6 +1,8 @@
 package command
 
 import (
+	"bytes"
+
 	"tally/fsm/internal/script"
 	"tally/internal/reply"
 )
@@ -12,11 +14,11 @@ func eval(c *call) error {
 	if err != nil {
 		return err
 	}
-	program, err := c.compile(c.args[1], false)
+	cached, err := c.compile(c.args[1], false)
 	if err != nil {
 		return err
 	}
-	return c.runScript(program, keyCount)
+	return c.runScript(cached, keyCount)
 }
 
 func evalSHA(c *call) error {
@@ -28,11 +30,11 @@ func evalSHA(c *call) error {
 		return err
 	}
 	sha, _ := parseSHA(c.args[1])
-	program := c.entry.Scripts.use(sha, false)
-	if program == nil {
+	cached := c.entry.Scripts.use(sha, false)
+	if cached == nil {
 		return errNoScript
 	}
-	return c.runScript(program, keyCount)
+	return c.runScript(cached, keyCount)
 }
 
 func (c *call) parseKeyCount() (int, error) {
@@ -46,9 +48,9 @@ func (c *call) parseKeyCount() (int, error) {
 }
 
 // compile gives a script from the cache, where it puts it first if need be.
-func (c *call) compile(source []byte, loaded bool) (*script.Program, error) {
-	if program := c.entry.Scripts.use(shaOf(source), loaded); program != nil {
-		return program, nil
+func (c *call) compile(source []byte, loaded bool) (*cacheEntry, error) {
+	if cached := c.entry.Scripts.use(shaOf(source), loaded); cached != nil {
+		return cached, nil
 	}
 	if err := c.afford(script.CompileWork(min(len(source), script.MaxSourceBytes)) + evictionWork); err != nil {
 		return nil, err
@@ -56,21 +58,39 @@ func (c *call) compile(source []byte, loaded bool) (*script.Program, error) {
 	return c.entry.Scripts.add(source, loaded)
 }
 
-func (c *call) runScript(program *script.Program, keyCount int) error {
-	// A script gets all of its budget or does not start, so that the commands before it in a transaction
-	// cannot make it stop halfway.
-	if c.allowance < script.MaxWork {
+// checkStart refuses a script before it runs. One with a shebang line has declared whether it writes.
+func (c *call) checkStart(cached *cacheEntry) error {
+	declaresWrites := bytes.HasPrefix(cached.Source, []byte("#!")) && !cached.program.ReadOnly()
+	switch {
+	case declaresWrites && c.cmd.has(readOnly):
+		return failure("ERR Can not execute a script with write flag using *_ro command.")
+	case declaresWrites && c.shortageFor(cached.program) != nil:
+		return c.shortage
+	case c.allowance < script.MaxWork:
+		// It gets all of its budget or none, so that earlier commands of a transaction cannot stop it halfway.
 		return errTooMuchWork
 	}
-	host := &c.underScript
+	return nil
+}
+
+func (c *call) shortageFor(program *script.Program) error {
+	if program.AllowOOM() && !c.entry.DiskLow {
+		return nil
+	}
+	return c.shortage
+}
+
+func (c *call) runScript(cached *cacheEntry, keyCount int) error {
+	if err := c.checkStart(cached); err != nil {
+		return err
+	}
+	program, host := cached.program, &c.underScript
 	*host = call{
 		Executor: c.Executor, Session: c.Session,
 		inScript: true, inOnce: c.inOnce, readOnly: c.cmd.has(readOnly) || program.ReadOnly(),
 	}
 	runner, shortage, workBefore, allowanceBefore := c.runner, c.shortage, c.work, c.allowance
-	if program.AllowOOM() && shortage == errMemoryFull {
-		c.shortage = nil
-	}
+	c.shortage = c.shortageFor(program)
 	// A runner that panics is not used again.
 	if c.runner = nil; runner == nil {
 		runner = script.NewRunner()
@@ -115,9 +135,9 @@ func (c *call) admitToScript(cmd *Command, arityFits bool) error {
 }
 
 func scriptLoad(c *call) error {
-	program, err := c.compile(c.args[2], true)
+	cached, err := c.compile(c.args[2], true)
 	if err == nil {
-		c.out = reply.BulkString(c.out, program.SHA())
+		c.out = reply.BulkString(c.out, cached.program.SHA())
 	}
 	return err
 }

@@ -62,7 +62,11 @@ func once(c *call) error {
 	if receipt, known := c.db().Recall(id); known {
 		return c.repeat(receipt, digest)
 	}
+	if c.allowance < maxOnceReplyBytes/storedBytesPerWork {
+		return errTooMuchWork
+	}
 	resp3, remember := c.runOnce(inner)
+	c.spend(int64(len(resp3) / storedBytesPerWork))
 	c.convert(resp3)
 	if len(resp3) > maxOnceReplyBytes {
 		resp3 = nil
@@ -87,17 +91,16 @@ func (c *call) admitToOnce(inner [][]byte) (*Command, error) {
 
 // digest is the same for a command in any letter case, and for EVAL and EVALSHA of one script.
 func (c *call) digest(cmd *Command, args [][]byte) [16]byte {
-	text, rest := c.scratch[:0], args[1:]
-	switch cmd.name {
+	name, rest := cmd.name, args[1:]
+	var sha scriptSHA
+	switch name {
 	case "eval":
-		text, rest = append(wire.AppendString(text, "evalsha"), shaOf(rest[0]).bytes()...), rest[1:]
+		sha, name, rest = shaOf(rest[0]), "evalsha", rest[1:]
 	case "evalsha":
-		sha, _ := parseSHA(rest[0])
-		text, rest = append(wire.AppendString(text, "evalsha"), sha.bytes()...), rest[1:]
-	default:
-		text = wire.AppendString(text, cmd.name)
+		sha, _ = parseSHA(rest[0])
+		rest = rest[1:]
 	}
-	c.scratch = wire.AppendList(text, rest)
+	c.scratch = wire.AppendList(append(wire.AppendString(c.scratch[:0], name), sha[:]...), rest)
 	return c.space().Digest(c.scratch)
 }
 

@@ -56,7 +56,7 @@ func (w *walk) selects(name []byte, live bool) bool {
 	}
 	steps := w.allowance * globStepsPerWork
 	matched, finished := glob.MatchWithin(w.pattern, name, &steps)
-	if w.err = w.afford(w.allowance - max(steps, 0)/globStepsPerWork); !finished {
+	if w.spend(w.allowance - max(steps, 0)/globStepsPerWork); !finished {
 		w.err = errTooMuchWork
 	}
 	return matched

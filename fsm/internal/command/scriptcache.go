@@ -34,8 +34,6 @@ func parseSHA(digits []byte) (sha scriptSHA, ok bool) {
 	return sha, true
 }
 
-func (s scriptSHA) bytes() []byte { return s[:] }
-
 // CachedScript is a script as a snapshot holds it.
 type CachedScript struct {
 	Source []byte
@@ -78,7 +76,7 @@ func (s *ScriptCache) Restore(saved CachedScript) (err error) {
 func (s *ScriptCache) has(sha scriptSHA) bool { return s.bySHA[sha] != nil }
 
 // use gives a cached script, or nil. loaded moves it to the pool of SCRIPT LOAD.
-func (s *ScriptCache) use(sha scriptSHA, loaded bool) *script.Program {
+func (s *ScriptCache) use(sha scriptSHA, loaded bool) *cacheEntry {
 	entry := s.bySHA[sha]
 	if entry == nil {
 		return nil
@@ -95,10 +93,10 @@ func (s *ScriptCache) use(sha scriptSHA, loaded bool) *script.Program {
 		entry.Loaded = true
 		s.trim(loaded)
 	}
-	return entry.program
+	return entry
 }
 
-func (s *ScriptCache) add(source []byte, loaded bool) (*script.Program, error) {
+func (s *ScriptCache) add(source []byte, loaded bool) (*cacheEntry, error) {
 	program, err := script.Compile(source)
 	if err != nil {
 		return nil, err
@@ -109,7 +107,7 @@ func (s *ScriptCache) add(source []byte, loaded bool) (*script.Program, error) {
 	entry := &cacheEntry{CachedScript{bytes.Clone(source), loaded}, shaOf(source), program}
 	s.bySHA[entry.sha], s.byUse = entry, append(s.byUse, entry)
 	s.trim(loaded)
-	return program, nil
+	return entry, nil
 }
 
 func (s *ScriptCache) trim(loaded bool) {
