@@ -23,6 +23,7 @@ const (
 type Program struct {
 	main     *lua.FunctionProto
 	sha      string
+	bytes    int // roughly what main takes
 	readOnly bool
 	allowOOM bool
 }
@@ -32,7 +33,7 @@ func Compile(source []byte) (*Program, error) {
 	if len(source) > MaxSourceBytes {
 		return nil, fmt.Errorf("ERR script exceeds the limit of %d bytes of source", MaxSourceBytes)
 	}
-	p := &Program{sha: sha1Hex(source)}
+	p := &Program{sha: sha1Hex(source), bytes: 16 * len(source)}
 	body, err := p.readShebang(string(source))
 	if err != nil {
 		return nil, err

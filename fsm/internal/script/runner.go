@@ -33,8 +33,9 @@ const maxKeptBytes = 64 << 10
 
 // Runner runs one script at a time. It is not re-entrant. A run's result never depends on earlier runs.
 type Runner struct {
-	thread *vm.Thread
-	entry  *vm.Function
+	thread  *vm.Thread
+	entry   *vm.Function
+	lastSHA string // of the program last pinned
 
 	// The run under way.
 	program      *Program
@@ -67,6 +68,10 @@ func (r *Runner) Run(out []byte, p *Program, in Invocation) (result []byte, work
 	}
 	r.program, r.in, r.callProtocol, r.out, r.replyEnd = p, in, reply.RESP2, out, len(out)+in.MaxReplyBytes
 	defer r.release()
+	if p.sha != r.lastSHA {
+		r.lastSHA = p.sha
+		r.thread.Pin(p.bytes)
+	}
 	r.thread.Seed = in.Seed
 	if failure := r.thread.Run(in.MaxWork, r.entry); failure != nil {
 		return reply.Error(out, r.errorText(failure)), r.thread.Work()

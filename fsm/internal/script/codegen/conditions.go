@@ -54,7 +54,8 @@ func (f *function) compare(truth bool, e *ast.RelationalOpExpr) (jump int) {
 	if !native {
 		return f.test(f.pushOperator(operator, e.Lhs, e.Rhs), truth)
 	}
-	switch left, right := f.operand(e.Lhs), f.operand(e.Rhs); e.Operator {
+	at := f.operands(f.operand, e.Lhs, e.Rhs)
+	switch left, right := at[0], at[1]; e.Operator {
 	case "<":
 		f.emit(lua.OP_LT, bit(truth), left, right)
 	case "<=":

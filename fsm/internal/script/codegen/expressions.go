@@ -1,6 +1,8 @@
 package codegen
 
 import (
+	"strings"
+
 	lua "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/ast"
 
@@ -49,7 +51,7 @@ func (f *function) number(e *ast.NumberExpr) vm.Number {
 	n, parsed := f.numbers[e.Value]
 	if !parsed {
 		if n, parsed = vm.ParseNumber(e.Value); !parsed {
-			f.refuse("malformed number near '%.80s'", e.Value)
+			f.refuse("malformed number near '%.80s'", strings.TrimRight(e.Value, vm.Spaces+"\xff")) // the lexer takes a byte too many
 		}
 		f.numbers[e.Value] = n
 	}
@@ -103,6 +105,33 @@ func (f *function) operandLeft(e ast.Expr) int {
 	return f.registerLeft(e)
 }
 
+// operands evaluates the operands of one instruction, the first of them with left.
+//
+// Lua reads a local only when the instruction runs, so n+f() sees what f did to n. A cell is read last to match.
+func (f *function) operands(left func(ast.Expr) int, all ...ast.Expr) []int {
+	places := make([]int, len(all))
+	for i, e := range all {
+		switch {
+		case f.isCellLocal(e):
+			places[i] = f.reserve(1)
+		case i == 0:
+			places[i] = left(e)
+		default:
+			places[i] = f.operand(e)
+		}
+	}
+	f.readCells(all, places)
+	return places
+}
+
+func (f *function) readCells(all []ast.Expr, places []int) {
+	for i, e := range all {
+		if f.isCellLocal(e) {
+			f.into(e, places[i])
+		}
+	}
+}
+
 // into evaluates e into a local's register or the first free one. It writes a local only in its last
 // instruction, since e may read it.
 func (f *function) into(e ast.Expr, to int) {
@@ -124,7 +153,8 @@ func (f *function) oneInstruction(e ast.Expr, to int) (compiled bool) {
 	case *ast.IdentExpr:
 		f.load(e.Value, to)
 	case *ast.AttrGetExpr:
-		f.emit(lua.OP_GETTABLE, to, f.registerLeft(e.Object), f.operand(e.Key))
+		at := f.operands(f.registerLeft, e.Object, e.Key)
+		f.emit(lua.OP_GETTABLE, to, at[0], at[1])
 		f.name(f.describe(e.Object))
 	case *ast.UnaryNotOpExpr:
 		f.emit(lua.OP_NOT, to, f.register(e.Expr), 0)
@@ -141,7 +171,8 @@ func (f *function) oneInstruction(e ast.Expr, to int) (compiled bool) {
 		if !native {
 			return false
 		}
-		f.emit(op, to, f.operandLeft(e.Lhs), f.operand(e.Rhs))
+		at := f.operands(f.operandLeft, e.Lhs, e.Rhs)
+		f.emit(op, to, at[0], at[1])
 		f.name(f.describe(e.Lhs), f.describe(e.Rhs))
 	default:
 		return false
@@ -189,10 +220,12 @@ func (f *function) pushComputed(e ast.Expr) {
 
 func (f *function) pushOperator(operator *vm.Function, operands ...ast.Expr) int {
 	base := f.pushConstant(operator)
-	names := make([]vm.Operand, len(operands))
+	names, places := make([]vm.Operand, len(operands)), make([]int, len(operands))
 	for i, operand := range operands {
-		f.push(operand)
-		names[i] = f.describe(operand)
+		names[i], places[i] = f.describe(operand), f.push(operand)
+	}
+	if operator != vm.OpConcat { // which, in Lua too, copies each operand in turn
+		f.readCells(operands[:1], places)
 	}
 	f.call(base, false, 1)
 	f.name(names...)

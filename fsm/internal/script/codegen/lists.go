@@ -97,7 +97,8 @@ func (f *function) pushTable(fields []*ast.Field) {
 	stored := f.pushItems(table, fields, 1)
 	for fields = fields[stored:]; len(fields) > 0; f.free = table + 1 {
 		if field := fields[0]; field.Key != nil {
-			f.emit(lua.OP_SETTABLE, table, f.operand(field.Key), f.operand(field.Value))
+			at := f.operands(f.operand, field.Key, field.Value)
+			f.emit(lua.OP_SETTABLE, table, at[0], at[1])
 			fields = fields[1:]
 			continue
 		}

@@ -119,7 +119,8 @@ func (f *function) assignOne(target, value ast.Expr) {
 		v.assigned = true
 		f.into(value, v.register)
 	} else if field, ok := target.(*ast.AttrGetExpr); ok {
-		f.emit(lua.OP_SETTABLE, f.register(field.Object), f.operand(field.Key), f.operand(value))
+		at := f.operands(f.register, field.Object, field.Key, value)
+		f.emit(lua.OP_SETTABLE, at[0], at[1], at[2])
 		f.name(f.describe(field.Object))
 	} else {
 		f.store(target.(*ast.IdentExpr).Value, f.register(value))

@@ -91,14 +91,27 @@ func (f *function) holder(v *variable) int {
 	return register
 }
 
-// plainLocal returns the variable if e is a local whose value is in a register, else nil.
-func (f *function) plainLocal(e ast.Expr) *variable {
+// asLocal returns the variable if e is one of f's locals, else nil.
+func (f *function) asLocal(e ast.Expr) *variable {
 	if name, ok := e.(*ast.IdentExpr); ok {
-		if v := f.visible[name.Value]; v != nil && v.owner == f && !v.inCell {
+		if v := f.visible[name.Value]; v != nil && v.owner == f {
 			return v
 		}
 	}
 	return nil
+}
+
+// plainLocal is asLocal for the locals whose value is in a register.
+func (f *function) plainLocal(e ast.Expr) *variable {
+	if f.isCellLocal(e) {
+		return nil
+	}
+	return f.asLocal(e)
+}
+
+func (f *function) isCellLocal(e ast.Expr) bool {
+	v := f.asLocal(e)
+	return v != nil && v.inCell
 }
 
 func (f *function) load(name string, to int) {

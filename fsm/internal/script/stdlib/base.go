@@ -224,11 +224,11 @@ func toString(t *vm.Thread) int {
 	if handler := t.Metamethod(v, vm.String("__tostring")); handler != vm.Nil {
 		return t.Return(t.Call(handler, v))
 	}
-	return t.Return(t.Substring(Describe(t, v)))
+	return t.Return(t.Substring(describe(t, v)))
 }
 
-// Describe is tostring without metamethods.
-func Describe(t *vm.Thread, v vm.Value) string {
+// describe is tostring without metamethods.
+func describe(t *vm.Thread, v vm.Value) string {
 	if text, ok := t.ToString(v); ok {
 		return text
 	}

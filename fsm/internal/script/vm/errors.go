@@ -96,8 +96,7 @@ func (t *Thread) Raise(v Value) { panic(&Error{Value: v, work: errorWork}) }
 
 // Errorf throws a message that names the line which called the running builtin.
 func (t *Thread) Errorf(format string, args ...any) {
-	caller, _ := t.frameAt(1)
-	t.raiseAt(caller, fmt.Sprintf(format, args...))
+	t.Raise(t.NewString(fmt.Appendf([]byte(t.Where(1)), format, args...)))
 }
 
 func (t *Thread) raiseAt(f frame, message string) {

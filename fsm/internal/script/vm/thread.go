@@ -11,11 +11,13 @@ const (
 	maxStackValues = 1 << 18 // in all frames together
 	maxGoCalls     = 200     // calls from Go back into Lua in progress; Lua's limit on C calls
 
+	maxPinnedBytes = 64 << 20
+
 	// MaxResults is the most values that a library function returns.
 	MaxResults = 8000
 )
 
-// Thread runs one script at a time. Between runs it keeps only empty stacks, so no run can tell what ran before.
+// Thread runs one script at a time. Between runs it keeps only its stacks, so no run can tell what ran before.
 type Thread struct {
 	workLeft  int64 // below zero once the run is stopped
 	bytesLeft int64 // likewise
@@ -23,6 +25,7 @@ type Thread struct {
 
 	state      *lua.LState
 	spoiled    bool // the stacks may have grown past their limit, or be in disorder
+	pinned     int  // bytes that the stale frames of state may keep alive
 	goCalls    int
 	caught     *Error // on its way from guard to ProtectedCall
 	variables  []*lua.Upvalue
@@ -47,7 +50,7 @@ func NewThread(stringMeta *Table, variables int) *Thread {
 // Run calls f with a fresh budget, and returns the error that ended it, if any.
 // A panic that is not a script's error passes through.
 func (t *Thread) Run(maxWork int64, f *Function) *Error {
-	if t.state == nil || t.spoiled {
+	if t.state == nil {
 		t.newState()
 	}
 	t.maxWork, t.workLeft, t.bytesLeft = maxWork, maxWork, MaxAllocatedBytes
@@ -60,11 +63,18 @@ func (t *Thread) Run(maxWork int64, f *Function) *Error {
 	for _, variable := range t.variables {
 		variable.SetValue(Nil)
 	}
+	if t.Pin(t.Allocated()); t.spoiled || t.pinned > maxPinnedBytes {
+		t.state, t.spoiled, t.pinned = nil, false, 0
+	}
 	if failure != nil && failure.bug != nil {
 		panic(failure.bug)
 	}
 	return failure
 }
+
+// Pin notes memory that the run's functions refer to. gopher-lua never wipes a frame, so a deep one keeps
+// its function alive until a run goes as deep again. The stacks are dropped before that adds up.
+func (t *Thread) Pin(bytes int) { t.pinned += bytes }
 
 func (t *Thread) newState() {
 	t.state = lua.NewState(lua.Options{
@@ -75,7 +85,6 @@ func (t *Thread) newState() {
 		RegistryMaxSize:  maxStackValues,
 	})
 	t.state.SetContext(t)
-	t.spoiled = false
 	installOperators(t.state)
 }
 
