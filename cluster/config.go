@@ -1,0 +1,84 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+const (
+	maxNameBytes = 128
+	maxHostBytes = 253
+	maxFounders  = 9
+)
+
+// Config describes a node. Errors about it name the flags of `tally serve`.
+type Config struct {
+	DataDir string
+	Name    string // for people; a node's identity is in its data directory
+
+	PeerListen   string
+	GossipListen string
+	Advertise    string // the host at which other nodes reach this one; by default where it listens
+	// ClientAddr is where clients should dial this node. An unspecified host becomes the advertised one.
+	ClientAddr string
+
+	Join            []string // gossip addresses of other nodes
+	BootstrapExpect int      // found a cluster once exactly this many new nodes see each other
+	Secret          string   // authenticates and encrypts all traffic between nodes; needed beyond loopback
+
+	// While this node leads, growing writes are refused past these limits. Zero turns each off.
+	MaxMemoryBytes   uint64
+	MinFreeDiskBytes uint64
+
+	Version string
+	Logger  *slog.Logger          // slog.Default() if nil
+	Metrics prometheus.Registerer // none if nil
+}
+
+// Check reports what is wrong with the configuration, without binding or writing anything.
+func (c Config) Check() error {
+	switch {
+	case c.Name == "" || len(c.Name) > maxNameBytes || !utf8.ValidString(c.Name) || strings.ContainsFunc(c.Name, unicode.IsControl):
+		return fmt.Errorf("--name must be 1 to %d bytes of text without control characters", maxNameBytes)
+	case c.BootstrapExpect < 0 || c.BootstrapExpect > maxFounders:
+		return fmt.Errorf("--bootstrap-expect must be from 1 to %d; most clusters have 3", maxFounders)
+	case len(c.Advertise) > maxHostBytes || strings.Contains(c.Advertise, ":") && net.ParseIP(c.Advertise) == nil:
+		return errors.New("--advertise takes a host name or an IP address, without a port")
+	case c.ClientAddr != "" && !isHostPort(c.ClientAddr):
+		return fmt.Errorf("--advertise-client %q is not HOST:PORT", c.ClientAddr)
+	}
+	for _, addr := range c.Join {
+		if !isHostPort(addr) {
+			return fmt.Errorf("--join %q is not HOST:PORT; give the other nodes' gossip addresses, such as node1:7946", addr)
+		}
+	}
+	if err := c.checkListener("--peer-listen", c.PeerListen); err != nil {
+		return err
+	}
+	return c.checkListener("--gossip-listen", c.GossipListen)
+}
+
+func (c Config) checkListener(flag, listen string) error {
+	addr, err := net.ResolveTCPAddr("tcp", listen)
+	switch {
+	case err != nil || listen == "":
+		return fmt.Errorf("%s %q is not a HOST:PORT of this machine", flag, listen)
+	case !addr.IP.IsLoopback() && c.Secret == "":
+		return fmt.Errorf("%s %s is beyond loopback; give every node the same --cluster-secret", flag, listen)
+	}
+	return nil
+}
+
+func isHostPort(addr string) bool {
+	host, port, err := net.SplitHostPort(addr)
+	number, _ := strconv.ParseUint(port, 10, 32)
+	return err == nil && len(host) <= maxHostBytes && number > 0 && number < 1<<16
+}

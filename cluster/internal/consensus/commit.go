@@ -1,0 +1,55 @@
+package consensus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"tally/cluster/internal/peer"
+)
+
+const (
+	enqueueTimeout = time.Second
+	// Entries that are in the leader's log but not committed are bounded in bytes, and by a least weight in number.
+	maxBytesInFlight   = 64 << 20
+	maxEntriesInFlight = 16
+)
+
+// Applied is what came of a committed entry.
+type Applied struct {
+	Index  uint64
+	Result []byte
+}
+
+// Commit appends an entry, which raft keeps, and waits until this node has applied it. With keep, each
+// replica holds on to its state at that entry for Kept. After any error but peer.ErrNotDone it may be applied.
+func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, error) {
+	weight := min(max(int64(len(entry)), maxBytesInFlight/maxEntriesInFlight), maxBytesInFlight)
+	if err := r.inFlight.Acquire(ctx, weight); err != nil {
+		return Applied{}, fmt.Errorf("%w: %w", peer.ErrNotDone, err)
+	}
+	log := raft.Log{Data: entry}
+	if keep {
+		log.Extensions = []byte(keepExtension)
+	}
+	var future raft.ApplyFuture
+	err := await(ctx, func() error {
+		defer r.inFlight.Release(weight)
+		future = r.raft.ApplyLog(log, enqueueTimeout)
+		return future.Error()
+	})
+	switch {
+	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrEnqueueTimeout), errors.Is(err, raft.ErrLeadershipTransferInProgress):
+		return Applied{}, fmt.Errorf("%w: %w", peer.ErrNotDone, err)
+	case err != nil:
+		return Applied{}, err
+	}
+	result, ok := future.Response().([]byte)
+	if !ok {
+		return Applied{}, r.replica.failure()
+	}
+	return Applied{Index: future.Index(), Result: result}, nil
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/net/netutil"
+
+	"tally/cluster"
+	"tally/internal/admin"
+	"tally/resp"
+)
+
+const (
+	statusRemoved = 3
+
+	// drainMargin is how long past the request timeout a stopping node waits for its clients.
+	drainMargin    = time.Second
+	httpTimeout    = 10 * time.Second
+	maxHTTPClients = 256
+)
+
+func (c *serveCmd) Run(ctx context.Context) error {
+	err := c.serve(ctx, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
+	if errors.Is(err, cluster.ErrRemoved) {
+		return operatorError{statusRemoved, err}
+	}
+	return err
+}
+
+// serve checks every flag and binds every port before it touches the data directory.
+func (c *serveCmd) serve(ctx context.Context, log *slog.Logger) error {
+	front, err := c.respConfig(log)
+	if err != nil {
+		return err
+	}
+	config, err := c.clusterConfig(log)
+	if err != nil {
+		return err
+	}
+	if err := config.Check(); err != nil {
+		return err
+	}
+	clients, err := listen("--listen", c.Listen)
+	if err != nil {
+		return err
+	}
+	pages, err := listen("--http-listen", c.HTTPListen)
+	if err != nil {
+		return err
+	}
+	metrics := prometheus.NewRegistry()
+	config.Metrics, config.ClientAddr = metrics, cmp.Or(config.ClientAddr, clients.Addr().String())
+	node, err := cluster.Start(config)
+	if err != nil {
+		return err
+	}
+	log.Info("node started", "name", c.Name, "version", version, "listen", clients.Addr().String(), "http", pages.Addr().String(), "data", c.Data)
+	if config.Secret != "" && len(config.Secret) < advisedSecretBytes {
+		log.Warn("the cluster secret is short enough to guess; use one from `openssl rand -hex 32`")
+	}
+
+	var server *resp.Server
+	built := make(chan struct{})
+	operator := admin.New(node, func() uint64 { <-built; return server.CommandsServed() }, metrics, version)
+	defer operator.Close()
+	front.Backend, front.Operator, front.Metrics = backend{node}, operator.Command, metrics
+	server = resp.NewServer(front)
+	close(built)
+	web := &http.Server{Handler: operator.Handler(), ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, MaxHeaderBytes: 16 << 10}
+	defer web.Close()
+	ended := make(chan error, 2)
+	go func() { ended <- server.Serve(clients) }()
+	go func() { ended <- web.Serve(netutil.LimitListener(pages, maxHTTPClients)) }()
+
+	select {
+	case <-ctx.Done():
+		log.Info("shutting down")
+		node.HandOver()
+	case err = <-ended:
+	case err = <-node.Failed():
+		// A node that must stop does so at once. Its clients still get an answer: an error.
+		_ = node.Close()
+	}
+	drain, cancel := context.WithTimeout(context.Background(), c.RequestTimeout+drainMargin)
+	defer cancel()
+	_ = server.Shutdown(drain)
+	return cmp.Or(err, node.Close())
+}
+
+func listen(flag, addr string) (net.Listener, error) {
+	if addr == "" {
+		return nil, fmt.Errorf("%s needs HOST:PORT", flag)
+	}
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("%w; free the port or choose another with %s", err, flag)
+	}
+	return listener, nil
+}
+
+// backend is a node as the front end sees it.
+type backend struct{ *cluster.Node }
+
+func (b backend) Status() resp.Status {
+	node := b.Node.Status()
+	status := resp.Status{
+		Name: node.Name, ID: node.ID, Role: node.Role, Leader: node.Leader, Voters: node.Voters, Term: node.Term,
+		AppliedIndex: node.AppliedIndex, Serving: node.Serving, ClientAddr: node.ClientAddr, MaxMemoryBytes: node.MaxMemoryBytes, State: node.State,
+	}
+	for _, member := range node.Members {
+		if member.ID != node.ID {
+			status.Peers = append(status.Peers, resp.Peer{Name: member.Name, ID: member.ID, ClientAddr: member.ClientAddr, Serving: member.Serving})
+		}
+	}
+	return status
+}
