@@ -64,7 +64,6 @@ func BenchmarkApply(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			n, command, random := newNode(b), numbered(c.line), rand.New(rand.NewPCG(1, 0))
 			n.load(c.names, command)
-			var entry []byte
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
 				if i%batchSize != 0 {
@@ -79,7 +78,7 @@ func BenchmarkApply(b *testing.B) {
 					}
 					r.Add(words(command(name)...))
 				}
-				entry = n.stamp.Entry(n.batch(r))
+				entry := n.stamp.Entry(n.batch(r))
 				b.StartTimer()
 				if _, err := n.Apply(n.Index()+1, entry); err != nil {
 					b.Fatal(err)
@@ -97,7 +96,7 @@ func BenchmarkMemory(b *testing.B) {
 	}{
 		{"counter", incrLine, 2_000_000}, {"expiring-counter", "SET counter:%08d 1 EX 1000", 2_000_000},
 		{"field", "HINCRBY h counter:%08d 1", 2_000_000}, {"hash-of-one-field", "HINCRBY counter:%08d f 1", 1_000_000},
-		{"once-id", onceLine, 1_000_000}, {"once-id-after-a-split", onceLine, 500_000},
+		{"once-id", onceLine, 1_000_000},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {

@@ -183,7 +183,8 @@ func (c *call) timeLeft(found bool, deadlineMs int64, form timeForm, roundingMs 
 	case deadlineMs == keyspace.Never:
 		c.integer(noDeadline)
 	default:
-		c.integer((deadlineMs - form.baseMs(c.nowMs()) + roundingMs) / form.unitMs())
+		leftMs, unitMs := deadlineMs-form.baseMs(c.nowMs()), form.unitMs()
+		c.integer(leftMs/unitMs + (leftMs%unitMs+roundingMs)/unitMs)
 	}
 }
 

@@ -146,7 +146,7 @@ func splice[E any](s []E, at, change int) []E {
 	const toleratedSpare = 16
 	size := len(s) + change
 	if size > cap(s) || cap(s) > 2*size+toleratedSpare {
-		fresh := slices.Grow([]E(nil), size+min(len(s), size)/8)[:size]
+		fresh := slices.Grow([]E(nil), size+min(len(s), size)/4)[:size]
 		copy(fresh, s[:min(at, at+change)])
 		copy(fresh[at+change:], s[at:])
 		return fresh
