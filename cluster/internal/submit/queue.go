@@ -17,8 +17,6 @@ type waiter struct {
 	done     chan struct{} // gets one signal, after which only the waiter's own goroutine touches it
 }
 
-var spareWaiters = sync.Pool{New: func() any { return &waiter{done: make(chan struct{}, 1)} }}
-
 func (w *waiter) finish(response fsm.Response, err error) {
 	w.response, w.err = response, err
 	w.done <- struct{}{}
@@ -27,7 +25,8 @@ func (w *waiter) finish(response fsm.Response, err error) {
 // queue holds what waits for the next batch. Each connection has at most one request in it,
 // and none of them has reached a log.
 type queue struct {
-	wake chan struct{}
+	wake  chan struct{}
+	spare sync.Pool // of *waiter
 
 	mu        sync.Mutex
 	waiters   []*waiter
@@ -38,7 +37,10 @@ type queue struct {
 
 // wait queues a request and blocks until it is finished.
 func (q *queue) wait(request *fsm.Request, deadline time.Time) (fsm.Response, error) {
-	w := spareWaiters.Get().(*waiter)
+	w, reused := q.spare.Get().(*waiter)
+	if !reused {
+		w = &waiter{done: make(chan struct{}, 1)}
+	}
 	w.request, w.deadline = request, deadline
 	if overtakes := q.push(w); overtakes {
 		timer := time.AfterFunc(time.Until(deadline), q.expire)
@@ -47,7 +49,7 @@ func (q *queue) wait(request *fsm.Request, deadline time.Time) (fsm.Response, er
 	<-w.done
 	response, err := w.response, w.err
 	*w = waiter{done: w.done}
-	spareWaiters.Put(w)
+	q.spare.Put(w)
 	return response, err
 }
 

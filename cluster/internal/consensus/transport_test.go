@@ -1,0 +1,44 @@
+package consensus
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/hashicorp/raft"
+)
+
+func TestSplitAppendBoundsSizeAndCommitIndex(t *testing.T) {
+	request := &raft.AppendEntriesRequest{PrevLogEntry: 10, PrevLogTerm: 1, LeaderCommitIndex: 99}
+	if parts := splitAppend(request); len(parts) != 1 || parts[0].LeaderCommitIndex != 10 {
+		t.Errorf("an empty request became %+v", parts)
+	}
+	for i, size := range []int{1, 1, 2 * maxAppendBytes, 1} {
+		request.Entries = append(request.Entries, &raft.Log{Index: uint64(11 + i), Term: uint64(2 + i), Data: make([]byte, size)})
+	}
+	want := [][4]uint64{{10, 1, 2, 12}, {12, 3, 1, 13}, {13, 4, 1, 14}}
+	parts := splitAppend(request)
+	if len(parts) != len(want) {
+		t.Fatalf("%d parts, want %d", len(parts), len(want))
+	}
+	for i, part := range parts {
+		if got := [4]uint64{part.PrevLogEntry, part.PrevLogTerm, uint64(len(part.Entries)), part.LeaderCommitIndex}; got != want[i] {
+			t.Errorf("part %d has previous index, term, entries and commit index %v, want %v", i, got, want[i])
+		}
+	}
+}
+
+func TestAStalledLeaderSendsNoHeartbeat(t *testing.T) {
+	stalled := &transport{stalled: func() bool { return true }}
+	if err := stalled.AppendEntries("b", "b", &raft.AppendEntriesRequest{Term: 1}, new(raft.AppendEntriesResponse)); !errors.Is(err, errStalled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTransportKeepsPreVoteAndClose(t *testing.T) {
+	var wrapped raft.Transport = new(transport)
+	_, preVotes := wrapped.(raft.WithPreVote)
+	_, closes := wrapped.(raft.WithClose)
+	if !preVotes || !closes {
+		t.Errorf("pre-vote %t, close %t", preVotes, closes)
+	}
+}

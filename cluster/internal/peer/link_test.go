@@ -1,0 +1,102 @@
+package peer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"testing"
+)
+
+func startLink(t *testing.T, nodeID, clusterID, secret string) *Link {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	keys, keyErr := DeriveKeys(secret)
+	if err = errors.Join(err, keyErr); err != nil {
+		t.Fatal(err)
+	}
+	link := NewLink(listener, nodeID, keys, slog.New(slog.DiscardHandler))
+	link.Enter(clusterID)
+	echo := func(_ context.Context, payload []byte) ([]byte, error) { return payload, nil }
+	link.Handle(MethodPropose, echo)
+	link.Handle(MethodDescribe, echo)
+	t.Cleanup(func() { _ = link.Close() })
+	return link
+}
+
+func TestCallsReachOnlyTheNodeMeant(t *testing.T) {
+	for name, c := range map[string]struct {
+		node, cluster, secret string
+		reached               bool
+	}{
+		"the right node":  {"b", "x", "secret", true},
+		"another node":    {"c", "x", "secret", false},
+		"another cluster": {"b", "y", "secret", false},
+		"no cluster yet":  {"b", "", "secret", false},
+		"another secret":  {"b", "x", "other", false},
+		"no secret":       {"b", "x", "", false},
+	} {
+		caller, callee := startLink(t, "a", "x", "secret"), startLink(t, c.node, c.cluster, c.secret)
+		caller.Locate("b", callee.listener.Addr().String())
+		payload := bytes.Repeat([]byte("x"), 2*trustedLengthBytes)
+		answer, err := caller.Call(t.Context(), "b", MethodPropose, payload)
+		if c.reached && !bytes.Equal(answer, payload) || !c.reached && !errors.Is(err, ErrNotDone) {
+			t.Errorf("%s: %d bytes, %v", name, len(answer), err)
+		}
+	}
+}
+
+func TestACallThatWasSentIsNeverReportedNotDone(t *testing.T) {
+	caller, callee := startLink(t, "a", "x", ""), startLink(t, "b", "x", "")
+	caller.Locate("b", callee.listener.Addr().String())
+	callee.Handle(MethodPropose, func(context.Context, []byte) ([]byte, error) { callee.Drop("a"); return nil, nil })
+	if _, err := caller.Call(t.Context(), "b", MethodPropose, nil); err == nil || errors.Is(err, ErrNotDone) {
+		t.Errorf("a lost answer gave %v", err)
+	}
+	for _, want := range []error{ErrNotDone, ErrRefused} {
+		callee.Handle(MethodPropose, func(context.Context, []byte) ([]byte, error) { return nil, want })
+		if _, err := caller.Call(t.Context(), "b", MethodPropose, nil); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+}
+
+func TestAProbeCanOnlyDescribe(t *testing.T) {
+	caller, callee := startLink(t, "a", "", ""), startLink(t, "b", "x", "")
+	conn, err := caller.DialProbe(t.Context(), callee.listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := conn.Call(t.Context(), MethodDescribe, nil); err != nil {
+		t.Error(err)
+	}
+	if _, err := conn.Call(t.Context(), MethodPropose, nil); err == nil {
+		t.Error("a node of no cluster made a proposal")
+	}
+}
+
+func FuzzAdmit(f *testing.F) {
+	var valid bytes.Buffer
+	_ = writeHello(&valid, hello{Channel: channelCall, Node: "a", Cluster: "x", Wanted: "b"})
+	f.Add(valid.Bytes())
+	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"))
+	f.Add([]byte{1, 0xff, 0xff, 0xff, 0xff})
+	f.Fuzz(func(t *testing.T, data []byte) {
+		conn := struct {
+			io.Reader
+			io.Writer
+		}{bytes.NewReader(data), io.Discard}
+		caller, admitted, _ := admit(conn, hello{Node: "b", Cluster: "x"})
+		if admitted && caller.Channel != channelProbe && (caller.Cluster != "x" || caller.Wanted != "b") {
+			t.Fatalf("admitted %+v", caller)
+		}
+		if tag, payload, err := readFrame(bytes.NewReader(data), maxCallBytes); err == nil {
+			var again bytes.Buffer
+			if _ = writeFrame(&again, tag, payload); !bytes.HasPrefix(data, again.Bytes()) {
+				t.Fatalf("read a frame that isn't there: %q", again.Bytes())
+			}
+		}
+	})
+}

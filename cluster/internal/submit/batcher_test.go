@@ -1,0 +1,153 @@
+package submit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"tally/cluster/internal/peer"
+	"tally/fsm"
+)
+
+const timeout = 2500 * time.Millisecond
+
+type fault int
+
+const (
+	none       fault = iota
+	refusing         // nothing reaches the log
+	loseAnswer       // once: the entry is applied and its answer lost
+	holding          // entries are kept back, to be applied later
+)
+
+// flakyLeader is a real state machine behind a link that fails on demand.
+type flakyLeader struct {
+	mu      sync.Mutex
+	machine *fsm.Machine
+	fault   fault
+	held    [][]byte
+	methods []peer.Method
+}
+
+func (l *flakyLeader) set(f fault) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.fault = f
+}
+
+func (l *flakyLeader) apply(proposal []byte) ([]byte, error) {
+	return l.machine.Apply(l.machine.Index()+1, fsm.Stamp{TimeMs: 1}.Entry(proposal))
+}
+
+func (l *flakyLeader) Call(_ context.Context, _ string, method peer.Method, payload []byte) ([]byte, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.methods = append(l.methods, method)
+	if method == peer.MethodRead {
+		_, payload, _ = decodeRead(payload)
+	}
+	switch l.fault {
+	case refusing:
+		return nil, peer.ErrNotDone
+	case holding:
+		l.held = append(l.held, payload)
+		return nil, context.DeadlineExceeded
+	case loseAnswer:
+		l.fault = none
+		_, _ = l.apply(payload)
+		return nil, context.Canceled
+	default:
+		return l.apply(payload)
+	}
+}
+
+// scenario runs a test in virtual time, with a registered batcher.
+func scenario(t *testing.T, test func(t *testing.T, l *flakyLeader, do func(string) (string, error))) {
+	synctest.Test(t, func(t *testing.T) {
+		l := &flakyLeader{machine: fsm.New()}
+		router := NewRouter(t.Context(), l)
+		router.Follow("leader", 1)
+		var boot uint64
+		b := NewBatcher(BatcherConfig{
+			Router: router, Witness: func() Witness { return Witness{"a", 1} }, Sent: func(int) {}, Fail: func(err error) { t.Error(err) },
+			Register: func() (fsm.Registration, error) {
+				boot++
+				return fsm.Registration{Member: fsm.Member{ID: "a", Name: "a", Level: fsm.Level, Boot: 2 * boot}, Origin: boot}, nil
+			},
+		})
+		go b.Run(t.Context())
+		synctest.Wait()
+		test(t, l, func(command string) (string, error) {
+			var request fsm.Request
+			request.Add(bytes.Fields([]byte(command)))
+			deadline := time.Now().Add(timeout)
+			response, err := b.Execute(&request, deadline)
+			if late := time.Since(deadline); late > resendPause {
+				t.Errorf("%s was answered %s late", command, late)
+			}
+			return string(response.Replies), err
+		})
+	})
+}
+
+func TestAResentBatchCountsOnce(t *testing.T) {
+	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
+		l.set(loseAnswer)
+		for _, want := range []string{":1\r\n", ":2\r\n"} {
+			if got, err := do("INCR n"); got != want {
+				t.Errorf("got %q, %v, want %q", got, err, want)
+			}
+		}
+	})
+}
+
+func TestOnlyRequestsThatAreDueFailWhenNothingReachedALog(t *testing.T) {
+	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
+		l.set(refusing)
+		go func() {
+			if _, err := do("INCRBY n 100"); !errors.Is(err, fsm.ErrNotApplied) {
+				t.Errorf("the older request got %v", err)
+			}
+			l.set(none)
+		}()
+		time.Sleep(time.Second)
+		if got, err := do("INCR n"); got != ":1\r\n" {
+			t.Errorf("the younger request got %q, %v", got, err)
+		}
+	})
+}
+
+func TestASuccessSettlesWhatWasUnknown(t *testing.T) {
+	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
+		l.set(holding)
+		if _, err := do("INCR n"); err == nil || errors.Is(err, fsm.ErrNotApplied) {
+			t.Fatalf("got %v, want an unknown outcome", err)
+		}
+		l.set(none)
+		l.methods = nil
+		before, _ := do("GET n")
+		_, _ = l.apply(l.held[0])
+		if after, _ := do("GET n"); before != "$-1\r\n" || after != before {
+			t.Errorf("read %q and then %q", before, after)
+		}
+		if l.methods[0] != peer.MethodPropose || l.methods[1] != peer.MethodRead {
+			t.Errorf("reads used methods %v; only the first must go through the log", l.methods)
+		}
+	})
+}
+
+func TestAnEndedOriginIsUnknownOnceAndThenReplaced(t *testing.T) {
+	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
+		_, _ = l.apply(fsm.Registration{Member: fsm.Member{ID: "a", Level: fsm.Level, Boot: 3}, Origin: 99}.Encode())
+		if _, err := do("INCR n"); !errors.Is(err, errOriginEnded) {
+			t.Errorf("got %v", err)
+		}
+		if got, err := do("INCR n"); got != ":1\r\n" {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
+}
