@@ -1,0 +1,113 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"tally/internal/client"
+	"tally/internal/remote"
+)
+
+const redialInterval = 20 * time.Millisecond
+
+// A sender is one client. It has one pipeline under way and never resends.
+type sender struct {
+	*run
+	index   int
+	command *command
+	conn    *client.Conn // nil after it broke
+}
+
+func (s *sender) send(ctx context.Context) error {
+	began := time.Since(s.start)
+	for turn := 0; ; turn++ {
+		if s.Rate > 0 {
+			began = s.due(turn)
+			if began >= s.Duration {
+				return nil
+			}
+			sleep(ctx, began-time.Since(s.start))
+		}
+		if !s.connect(ctx) {
+			s.record(Outcomes{Unsent: s.overdue(turn)}, 0)
+			return nil
+		}
+		outcomes, err := s.exchange()
+		ended := time.Since(s.start)
+		s.record(outcomes, ended-began)
+		if err != nil {
+			return err
+		}
+		began = ended
+	}
+}
+
+// due is when a pipeline should start. Clients take turns, so that the rate is even.
+func (s *sender) due(turn int) time.Duration {
+	commandsBefore := float64(turn*s.Clients+s.index) * float64(s.Pipeline)
+	return time.Duration(commandsBefore / float64(s.Rate) * float64(time.Second))
+}
+
+// overdue counts the commands, from this turn on, that should have been sent by now.
+func (s *sender) overdue(turn int) int64 {
+	if s.Rate == 0 {
+		return 0
+	}
+	behind := min(time.Since(s.start), s.Duration) - s.due(turn)
+	pipelines := max(0, behind.Seconds()) * float64(s.Rate) / float64(s.Clients*s.Pipeline)
+	return int64(pipelines) * int64(s.Pipeline)
+}
+
+// connect makes sure of a connection, unless the run is over.
+func (s *sender) connect(ctx context.Context) (goOn bool) {
+	for s.conn == nil && sleep(ctx, redialInterval) {
+		s.conn, _ = s.counters.dial(ctx, s.index) // the wait shows in the next latency
+	}
+	return ctx.Err() == nil
+}
+
+func (s *sender) disconnect() {
+	if s.conn != nil {
+		s.conn.Close()
+		s.conn = nil
+	}
+}
+
+func (s *sender) exchange() (outcomes Outcomes, refusal error) {
+	for range s.Pipeline {
+		s.conn.SendBytes(s.command.next()...)
+	}
+	if s.Wait {
+		s.conn.Send("WAIT", "1", "0")
+	}
+	broken := s.conn.Flush() != nil
+	for range s.Pipeline {
+		_, err := s.conn.Receive()
+		if err == nil {
+			outcomes.Acknowledged++
+			continue
+		}
+		switch remote.Code(err) {
+		case "":
+			broken = true
+			outcomes.Unknown++
+		case "UNKNOWN":
+			outcomes.Unknown++
+		case "TRYAGAIN":
+			outcomes.Refused++
+		default:
+			refusal = fmt.Errorf("the server refused %s: %w", s.command.args[0], err)
+		}
+	}
+	if s.Wait {
+		if _, err := s.conn.Receive(); err != nil {
+			broken = true
+			outcomes.Acknowledged, outcomes.Unknown = 0, outcomes.Unknown+outcomes.Acknowledged
+		}
+	}
+	if broken {
+		s.disconnect()
+	}
+	return outcomes, refusal
+}
