@@ -25,12 +25,13 @@ const (
 
 // A conn is one client. Its goroutine owns every field unless a comment says otherwise.
 type conn struct {
-	server  *Server
-	id      int64 // 0 for a client that is turned away; set before the goroutine starts
-	created time.Time
-	socket  *socket.Socket
-	stream  io.ReadWriter // socket, or TLS on top of it
-	in      *frame.Reader
+	server   *Server
+	id       int64 // 0 for a client that is turned away; set before the goroutine starts
+	created  time.Time
+	socket   *socket.Socket
+	stream   io.ReadWriter // socket, or TLS on top of it
+	in       *frame.Reader
+	outLease budget.Lease // covers replies from when they are known until the socket has them
 
 	*round // nil while the connection waits for input
 
@@ -63,6 +64,7 @@ func newConn(s *Server, accepted net.Conn) (*conn, error) {
 	}
 	c := &conn{server: s, created: time.Now(), socket: sock, stream: sock, in: frame.NewReader(s.inputPool)}
 	c.transaction.lease = s.inputPool.Lease(freeTransactionBytes)
+	c.outLease = s.replyPool.Lease(smallWriteBytes)
 	c.activeAt = c.created
 	c.signOut()
 	c.shown = c.profile
@@ -224,11 +226,10 @@ func (c *conn) runBuffered() {
 			if c.full() {
 				c.submit()
 			}
-		default:
-			c.execute()
-			if !c.keepFailing() {
-				return
-			}
+		case len(c.gaps) > 0:
+			c.execute() // a failure may read more input, so look again
+		case !c.keepFailing():
+			return
 		}
 	}
 }

@@ -116,21 +116,22 @@ func TestTryAgainOnlyAfterTheTimeoutWithNothingBehind(t *testing.T) {
 }
 
 func TestEverythingReceivedBehindAFailureFailsUnapplied(t *testing.T) {
-	const behind = 3000 // several buffers' worth, waiting in the kernel
-	n := start(t, impatient)
-	c := n.dial()
-	reached, resume := make(chan struct{}), make(chan struct{})
-	n.inject(held(noQuorum, reached, resume))
-	c.send("INCR n")
-	<-reached
-	c.send(strings.Repeat("INCR n;", behind) + "SELECT 1;WATCH n;MULTI;INCR n;EXEC;INCR n;HELLO 3")
-	close(resume)
-	c.expect(times(1+behind, unknown)...)
-	c.expect("+OK", unknown, "+OK", "+QUEUED", unknown, unknown, "%[...")
-	if got := n.takeRequests(); got != 1 {
-		t.Errorf("%d requests reached the backend", got)
+	for _, behind := range []int{0, 3000} { // the second is several buffers' worth, waiting in the kernel
+		n := start(t, impatient)
+		c := n.dial()
+		reached, resume := make(chan struct{}), make(chan struct{})
+		n.inject(held(noQuorum, reached, resume))
+		c.send("INCR n")
+		<-reached
+		c.send(strings.Repeat("INCR n;", behind) + "SELECT 1;WATCH n;MULTI;INCR n;EXEC;INCR n;HELLO 3")
+		close(resume)
+		c.expect(times(1+behind, unknown)...)
+		c.expect("+OK", unknown, "+OK", "+QUEUED", unknown, unknown, "%[...")
+		if got := n.takeRequests(); got != 1 {
+			t.Errorf("%d requests reached the backend", got)
+		}
+		c.check("INCR n;SELECT 0;HGETALL n", ":1", "+OK", "%[]")
 	}
-	c.check("INCR n;SELECT 0;HGETALL n", ":1", "+OK", "%[]")
 }
 
 func TestHalfATransactionNeverRuns(t *testing.T) {

@@ -150,6 +150,7 @@ func (c *conn) attempt() fsm.Response {
 	}
 	c.server.metrics.latency.Observe(time.Since(start).Seconds())
 	c.db = response.DB
+	response.Replies = c.affordable(response.Replies) // before they are copied
 	return response
 }
 
@@ -157,20 +158,23 @@ func (c *conn) attempt() fsm.Response {
 func (c *conn) abandonWatches() { c.endedWatches = append(c.endedWatches, c.executedWatches...) }
 
 // flush writes out, which must have no gaps.
-func (c *conn) flush() { c.out = c.send(c.out) }
+func (c *conn) flush() {
+	replies := c.out
+	c.out = nil // so that a large buffer is not held while send waits
+	c.out = c.send(replies)
+}
 
 // send writes whole replies and returns the emptied buffer. It waits while the client is far behind.
 func (c *conn) send(replies []byte) []byte {
 	if len(replies) == 0 || c.cutOff {
+		c.outLease.Resize(0)
 		return recycle(replies)
 	}
-	if len(replies) > smallWriteBytes && !c.server.replyPool.Fits(len(replies)) {
-		c.server.replyPool.NoteShortage()
-		replies = dropLarge(replies)
-	}
+	replies = c.affordable(replies)
 	c.server.metrics.countErrors(replies)
 	_, err := c.stream.Write(replies)
-	replies = recycle(replies) // before the wait, so that a large buffer is not held through it
+	c.outLease.Resize(0)
+	replies = recycle(replies)
 	if err != nil {
 		c.closing, c.cutOff = true, true
 	} else if !c.socket.AwaitRoom(maxUnreadBytes) {
@@ -179,8 +183,11 @@ func (c *conn) send(replies []byte) []byte {
 	return replies
 }
 
-// dropLarge puts an error in the place of each reply that is longer than it.
-func dropLarge(replies []byte) (kept []byte) {
+// affordable gives replies as they are if the node has room to hold them unread, and else with an error for each long one.
+func (c *conn) affordable(replies []byte) (kept []byte) {
+	if c.outLease.Resize(len(replies)) {
+		return replies
+	}
 	for len(replies) > 0 {
 		var next []byte
 		if next, replies = reply.Cut(replies); len(next) > 2*len(errReplyDropped) {

@@ -28,9 +28,6 @@ func (p *Pool) UsedBytes() int { return int(p.usedBytes.Load()) }
 // Add counts memory that exists already, even past the limit. A negative number gives memory back.
 func (p *Pool) Add(bytes int) { p.usedBytes.Add(int64(bytes)) }
 
-// Fits reports whether that many more bytes stay within the limit.
-func (p *Pool) Fits(bytes int) bool { return p.usedBytes.Load()+int64(bytes) <= p.limitBytes }
-
 // Tight reports whether more than half of the pool is in use.
 func (p *Pool) Tight() bool { return p.usedBytes.Load() > p.limitBytes/2 }
 

@@ -60,7 +60,7 @@ func (g *guard) scan(in []byte, authenticated bool) (size int, err error) {
 		limit, tooLarge = MaxInlineBytes+lineEndBytes, errLargeInline
 	}
 	in = in[:min(len(in), limit)]
-	needed := 0
+	var needed int
 	if in[0] == '*' {
 		needed, err = g.scanArray(in)
 	} else {

@@ -70,6 +70,7 @@ func (s *Socket) enqueue(p []byte) error {
 	if s.err != nil {
 		return s.err
 	}
+	s.pool.Add(len(p))
 	for part := range slices.Chunk(p, chunkBytes) {
 		if last := len(s.chunks) - 1; last >= 0 && len(s.chunks[last])+len(part) <= chunkBytes {
 			s.chunks[last] = append(s.chunks[last], part...)
@@ -77,7 +78,6 @@ func (s *Socket) enqueue(p []byte) error {
 			s.chunks = append(s.chunks, slices.Clone(part))
 		}
 	}
-	s.pool.Add(len(p))
 	if s.unsentBytes.Add(int64(len(p))) == int64(len(p)) {
 		go s.sendBacklog()
 	}
