@@ -1,0 +1,11 @@
+package compat
+
+import (
+	"testing"
+
+	"tally/test/internal/rig"
+)
+
+func TestBillingRecipe(t *testing.T) {
+	readPage(t, "billing.md").run(t, rig.Start(t, 3).Follower().Addr())
+}
