@@ -71,7 +71,8 @@ func (r *Runner) readValue(in []byte) (v vm.Value, rest []byte) {
 func (r *Runner) readPairs(field vm.Value, header reply.Element, rest []byte) (vm.Value, []byte) {
 	pairs := r.thread.NewTable(0)
 	for range header.Int {
-		var key, value vm.Value = nil, vm.Bool(true)
+		var key vm.Value
+		value := vm.Value(vm.Bool(true))
 		if key, rest = r.readValue(rest); header.Kind == reply.KindMap {
 			value, rest = r.readValue(rest)
 		}

@@ -96,7 +96,7 @@ var hungry = map[string]string{
 	"format":          big + "local t={} for i=1,7000 do t[i]=big end return ('%s'):rep(7000):format(unpack(t))",
 	"gsub":            big + "return big:gsub('.',big)",
 	"encode":          big + "local t={} for i=1,1e5 do t[i]=big end return cjson.encode(t)",
-	"decode":          "return cjson.decode('['..('{},'):rep(3e6)..'1]')",
+	"decode":          "return cjson.decode('['..('{},'):rep(1e6)..'1]')",
 	"list":            forever(many+"local t={}", "t={t,unpack(many)}"),
 	"tables":          forever("local t", "t={t}"),
 	"sparse indexes":  forever("local t,i={},0", "i=i+6e7 t[i]=i"),
@@ -119,13 +119,14 @@ func TestEndlessScriptsRunOutOfWork(t *testing.T) {
 }
 
 func TestHungryScriptsRunOutOfMemoryBeforeTakingIt(t *testing.T) {
+	const ballast = "local ballast=('x'):rep(48*2^20) " // spends most of the budget quickly
 	r := NewRunner()
 	for name, source := range hungry {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		got, _ := eval(t, r, source, usual())
+		got, _ := eval(t, r, ballast+source, usual())
 		runtime.ReadMemStats(&after)
-		if taken := (after.TotalAlloc - before.TotalAlloc) >> 20; !strings.HasPrefix(got, outOfRoom) || taken > 5*64 {
+		if taken := (after.TotalAlloc - before.TotalAlloc) >> 20; !strings.HasPrefix(got, outOfRoom) || taken > 2*64 {
 			t.Errorf("%s: %.200s after allocating %d MiB", name, got, taken)
 		}
 	}

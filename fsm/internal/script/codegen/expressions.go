@@ -51,7 +51,8 @@ func (f *function) number(e *ast.NumberExpr) vm.Number {
 	n, parsed := f.numbers[e.Value]
 	if !parsed {
 		if n, parsed = vm.ParseNumber(e.Value); !parsed {
-			f.refuse("malformed number near '%.80s'", strings.TrimRight(e.Value, vm.Spaces+"\xff")) // the lexer takes a byte too many
+			// After a bare "e" the lexer takes one more byte, even the end of the text.
+			f.refuse("malformed number near '%.80s'", strings.TrimSpace(strings.TrimSuffix(e.Value, "\xff")))
 		}
 		f.numbers[e.Value] = n
 	}

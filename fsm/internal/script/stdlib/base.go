@@ -180,7 +180,8 @@ func rawSet(t *vm.Thread) int {
 }
 
 func toNumber(t *vm.Thread) int {
-	n, ok := 0.0, false
+	var n float64
+	var ok bool
 	if base := t.OptInt(2, 10); base == 10 {
 		n, ok = t.ToNumber(t.CheckAny(1))
 	} else {
