@@ -1,0 +1,127 @@
+package perf
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"tally/internal/bench"
+	"tally/internal/client"
+	"tally/internal/redistest"
+	"tally/internal/remote"
+	"tally/test/internal/rig"
+)
+
+const spreadKeys = 100_000
+
+// A side is one of the things that a row compares: counters on a server, and a load.
+type side struct {
+	t        *testing.T
+	name     string
+	counters *bench.Counters
+	load     bench.Load
+}
+
+var sidesMade int
+
+// newSide creates counters with 16-byte keys, for 50 clients.
+func newSide(t *testing.T, name, addr string, workload bench.Workload, keys int) *side {
+	sidesMade++
+	counters := &bench.Counters{
+		Server:   remote.Cluster{Addrs: []string{addr}, Options: client.Options{Timeout: rig.Patience}},
+		Workload: workload,
+		Prefix:   fmt.Sprintf("side%03d:", sidesMade),
+		Count:    keys,
+	}
+	if err := counters.Create(t.Context()); err != nil {
+		t.Fatalf("%s: %v", name, err)
+	}
+	return &side{t, name, counters, bench.Load{Clients: 50, Pipeline: 1, Duration: runTime()}}
+}
+
+func plainIncr(t *testing.T, name, addr string) *side {
+	return newSide(t, name, addr, bench.Incr, spreadKeys)
+}
+
+func (s *side) with(clients, pipeline int) *side {
+	s.load.Clients, s.load.Pipeline = clients, pipeline
+	return s
+}
+
+func (s *side) run(ctx context.Context, load bench.Load) bench.Result {
+	result, err := s.counters.Run(ctx, load)
+	if err != nil {
+		s.t.Fatalf("%s: %v", s.name, err)
+	}
+	s.t.Logf("%s: %.0f/s, ms %+v, %+v", s.name, result.PerSecond, result.LatencyMs, result.Outcomes)
+	return result
+}
+
+func (s *side) check() {
+	if total, err := s.counters.Total(s.t.Context()); err != nil || !total.AddsUp {
+		s.t.Fatalf("%s: the counters don't add up: %+v, %v", s.name, total, err)
+	}
+}
+
+// alternate warms the sides up, runs them in turn, each round from another start, and returns their rates.
+func alternate(sides ...*side) []sample {
+	for _, s := range sides {
+		warmUp := s.load
+		warmUp.Duration = min(warmUp.Duration, time.Second)
+		s.run(s.t.Context(), warmUp)
+	}
+	rates := make([]sample, len(sides))
+	for round := range *pairs {
+		for turn := range sides {
+			i := (round + turn) % len(sides)
+			rates[i] = append(rates[i], sides[i].run(sides[i].t.Context(), sides[i].load).PerSecond)
+		}
+	}
+	for _, s := range sides {
+		s.check()
+	}
+	return rates
+}
+
+// compare gives the first side's rate as a multiple of the second's. Further sides are shown beside them.
+func compare(what, atLeast string, sides ...*side) finding {
+	rates := alternate(sides...)
+	var details []string
+	for i, s := range sides {
+		details = append(details, s.name+" "+rates[i].perSecond())
+	}
+	return finding{what, "≥ " + atLeast + "× " + sides[1].name, rates[0].over(rates[1]).spread("×"), strings.Join(details, ", ")}
+}
+
+func startSyncingRedis(t *testing.T, args ...string) string {
+	return redistest.Start(t, append([]string{"--appendonly", "yes", "--appendfsync", "always"}, args...)...)
+}
+
+// newPeer is the nearest that Redis comes to Tally's promise: two replicas, and WAIT 1 0 after each pipeline.
+func newPeer(t *testing.T) *side {
+	primary := startSyncingRedis(t, "--repl-diskless-sync-delay", "0")
+	host, port, _ := net.SplitHostPort(primary)
+	for range 2 {
+		startSyncingRedis(t, "--replicaof", host, port)
+	}
+	conn, err := client.Dial(t.Context(), primary, client.Options{Timeout: rig.Patience})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	peer := plainIncr(t, "replicated Redis", primary)
+	peer.load.Wait = true
+	rig.Eventually(t, "both replicas to confirm a write", func() error {
+		if _, err := conn.Do("INCR", "probe"); err != nil {
+			return err
+		}
+		if replicas, err := conn.Do("WAIT", "2", "1000"); replicas.Int != 2 {
+			return fmt.Errorf("WAIT gave %v: %w", replicas, err)
+		}
+		return nil
+	})
+	return peer
+}
