@@ -1,0 +1,125 @@
+//go:build linux
+
+// Package faults tries to break Tally's promises with real processes. See docs/testing.md.
+package faults
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"tally/test/faults/history"
+	"tally/test/internal/rig"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the seed of the first run")
+	runs      = flag.Int("runs", 1, "how many runs, each with a new cluster and the next seed")
+	steps     = flag.Int("steps", 20, "steps in each run, with one to four faults each")
+	logLevel  = flag.String("log-level", "info", "the nodes' --log-level")
+)
+
+// leastAnsweredPerStep keeps a cluster that hardly answers from passing.
+const leastAnsweredPerStep = 200
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+// A report is what came of one run.
+type report struct {
+	injected        map[string]int
+	operations      history.Counts
+	slowestRecovery time.Duration
+}
+
+func TestFaults(t *testing.T) {
+	binary := buildWith(t)
+	var mu sync.Mutex
+	total := report{injected: map[string]int{}}
+	t.Cleanup(func() { t.Log(total) })
+	for i := range *runs {
+		seed := *firstSeed + uint64(i)
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			size := 3
+			if seed%4 == 0 {
+				size = 5
+			}
+			w := newWorld(t, binary, seed, size)
+			defer w.close()
+			defer w.keepEvidence(seed)
+			w.follow(seed, repeat(*steps, anything))
+			w.conclude()
+			r := w.judge()
+			w.verify()
+			t.Logf("%d nodes, %d faults, %+v", size, r.faults(), r.operations)
+			mu.Lock()
+			defer mu.Unlock()
+			total.add(r)
+		})
+	}
+}
+
+// conclude ends the load, has the cluster account for all of it, and checks the history.
+func (w *world) conclude() {
+	w.load.Stop()
+	w.load.Audit(w.t, w.victim().Node)
+	w.findings = w.load.History.Check()
+}
+
+func (w *world) judge() report {
+	r := report{w.injected, w.load.History.Counts(), w.slowestRecovery}
+	if err := w.load.Surprise(); err != nil {
+		w.t.Errorf("a reply that no fault explains: %v", err)
+	}
+	if r.operations.Answered < *steps*leastAnsweredPerStep {
+		w.t.Errorf("too few operations were answered: %+v", r.operations)
+	}
+	for _, finding := range w.findings {
+		w.t.Error(finding)
+	}
+	return r
+}
+
+// keepEvidence saves what it takes to understand a failure, in a directory that outlives the test.
+func (w *world) keepEvidence(seed uint64) {
+	if !w.t.Failed() {
+		return
+	}
+	dir, err := os.MkdirTemp("", fmt.Sprintf("tally-faults-seed%d-", seed))
+	must(w.t, err)
+	w.t.Logf("seed %d failed; its schedule, logs and pictures are in %s", seed, dir)
+	w.saveLogs(dir)
+	for _, finding := range w.findings {
+		must(w.t, finding.Save(dir))
+	}
+}
+
+func (r report) faults() (sum int) {
+	for _, count := range r.injected {
+		sum += count
+	}
+	return sum
+}
+
+func (r *report) add(other report) {
+	for fault, count := range other.injected {
+		r.injected[fault] += count
+	}
+	r.operations.Answered += other.operations.Answered
+	r.operations.Unknown += other.operations.Unknown
+	r.operations.Refused += other.operations.Refused
+	r.slowestRecovery = max(r.slowestRecovery, other.slowestRecovery)
+}
+
+func (r report) String() string {
+	text := fmt.Sprintf("in all: %d faults, operations %+v, slowest recovery %v", r.faults(), r.operations, r.slowestRecovery.Round(time.Millisecond))
+	for _, fault := range slices.Sorted(maps.Keys(r.injected)) {
+		text += fmt.Sprintf("\n%5d %s", r.injected[fault], fault)
+	}
+	return text
+}

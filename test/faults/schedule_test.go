@@ -1,0 +1,80 @@
+//go:build linux
+
+package faults
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// A fault strikes at once and lasts until it is healed. Faults of different families can overlap.
+type fault func(*world) (heal func())
+
+// A scenario is one step of a schedule. It begins on a cluster that serves.
+type scenario func(*world)
+
+// staged are the scenarios that need a certain moment, or a cluster that is otherwise whole.
+var staged = []scenario{
+	crashInSnapshot, crashInCompaction, crashInInstall, killInReplacement, killInDemotion, startCopy, readThroughDeposedLeader,
+	func(w *world) { damage(oneOf(w, targets), false)(w) },
+	func(w *world) { damage(oneOf(w, targets), true)(w) },
+}
+
+func oneOf[T any](w *world, choices []T) T { return choices[w.random.IntN(len(choices))] }
+
+func anything(w *world) {
+	if w.random.IntN(5) == 0 {
+		oneOf(w, staged)(w)
+		return
+	}
+	families := [][]fault{processFaults, diskFaults, clockFaults}
+	if w.network != nil {
+		families = append(families, networkFaults)
+	}
+	var faults []fault
+	for _, family := range w.random.Perm(len(families))[:1+w.random.IntN(len(families))] {
+		faults = append(faults, oneOf(w, families[family]))
+	}
+	together(faults...)(w)
+}
+
+// together overlaps faults, at times for longer than a request may wait, and heals them in any order.
+func together(faults ...fault) scenario {
+	return func(w *world) {
+		var heals []func()
+		for _, inject := range faults {
+			heals = append(heals, inject(w))
+			w.linger(0, 200*time.Millisecond)
+		}
+		if w.random.IntN(6) == 0 {
+			w.linger(2500*time.Millisecond, 3500*time.Millisecond)
+		} else {
+			w.linger(200*time.Millisecond, 1200*time.Millisecond)
+		}
+		for _, at := range w.random.Perm(len(heals)) {
+			heals[at]()
+			w.linger(0, 200*time.Millisecond)
+		}
+	}
+}
+
+func repeat(times int, steps ...scenario) []scenario { return slices.Repeat(steps, times) }
+
+// follow founds the cluster and takes the steps. Each draws from a source of its own, so that
+// timing in one does not change the next.
+func (w *world) follow(seed uint64, steps []scenario) {
+	for i, step := range slices.Concat([]scenario{crashInBootstrap}, steps) {
+		w.random = rand.New(rand.NewPCG(seed, uint64(i)))
+		for _, m := range w.machines {
+			w.load.SetReadOnly(m.Node, m.index > 0 && w.random.IntN(4) == 0)
+		}
+		w.note("step %d", i)
+		step(w)
+		for _, m := range w.machines {
+			w.load.SetReadOnly(m.Node, false)
+		}
+		w.note("the faults have ended")
+		w.awaitService()
+	}
+}
