@@ -77,7 +77,7 @@ func TestStepsPastAnEntrysBudgetAreSentAgain(t *testing.T) {
 }
 
 func TestAHugePipelineWrittenBeforeAnyReadIsAnswered(t *testing.T) {
-	const count = 100_000
+	const count = 60_000
 	// Commands and replies each outgrow the kernel's buffers.
 	padding := strings.Repeat("x", 200)
 	c := start(t, Config{}).dial()

@@ -23,7 +23,7 @@ const (
 
 	errUnread = "ERR the client does not read its replies, and past 64 MiB of them (less while the node is short of " +
 		"memory for replies) it must; the commands behind this point were not run"
-	errReplyDropped = "ERR the command ran, but its reply was dropped: this node's limit of 192 MiB for unread replies is used up"
+	errReplyDropped = "ERR the command ran, but its reply was dropped: this node's limit of 128 MiB for unread replies is used up"
 )
 
 // A round is what a connection needs only while it has commands to answer. Idle connections share them.
@@ -111,17 +111,17 @@ func (c *conn) runSteps() {
 	large := c.request.Size() > keptRoundBytes
 	merged, gaps, copied := c.spare[:0], c.gaps, 0
 	for {
-		response := c.attempt()
+		ran, replies := c.attempt()
 		if len(c.out) == 0 {
-			merged = append(merged, response.Replies...)
+			merged = append(merged, replies...)
 		} else {
-			for _, gap := range gaps[:response.Ran] {
+			for _, gap := range gaps[:ran] {
 				var next []byte
-				next, response.Replies = reply.Cut(response.Replies)
+				next, replies = reply.Cut(replies)
 				merged, copied = append(append(merged, c.out[copied:gap]...), next...), gap
 			}
 		}
-		if gaps = gaps[response.Ran:]; len(gaps) == 0 {
+		if gaps = gaps[ran:]; len(gaps) == 0 {
 			break
 		}
 		// The entry's budget ran out. What did run is answered now, so that neither time nor memory adds up.
@@ -131,7 +131,7 @@ func (c *conn) runSteps() {
 			copied = len(c.out)
 			break
 		}
-		c.request.Skip(response.Ran)
+		c.request.Skip(ran)
 	}
 	c.out, c.spare = append(merged, c.out[copied:]...), recycle(c.out)
 	if large {
@@ -140,7 +140,7 @@ func (c *conn) runSteps() {
 }
 
 // attempt hands the request to the backend once. If that fails, each step's reply is the error.
-func (c *conn) attempt() fsm.Response {
+func (c *conn) attempt() (ran int, replies []byte) {
 	c.request.DB = c.db
 	start := time.Now()
 	deadline := start.Add(c.server.config.RequestTimeout)
@@ -150,8 +150,7 @@ func (c *conn) attempt() fsm.Response {
 	}
 	c.server.metrics.latency.Observe(time.Since(start).Seconds())
 	c.db = response.DB
-	response.Replies = c.affordable(response.Replies) // before they are copied
-	return response
+	return response.Ran, c.affordable(response.Replies) // before they are copied
 }
 
 // abandonWatches releases the watches of EXECs that may not have run.

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	replyPoolBytes = 192 << 20
+	replyPoolBytes = 128 << 20
 
 	// Telling a client that the node is full takes a goroutine for a moment. Past this many, it is just closed.
 	maxRefusals = 1024

@@ -30,9 +30,10 @@ func (s *Socket) AwaitRoom(limitBytes int) bool {
 		switch {
 		case unsent == 0:
 			return true
+		case unsent > limitBytes: // its own doing, and no reason for anyone to give way
 		case s.pool.Tight():
 			s.pool.NoteShortage()
-		case unsent <= limitBytes:
+		default:
 			return true
 		}
 		if !s.awaitProgress(limitBytes) {
