@@ -74,6 +74,9 @@ func (n *Node) start(ctx context.Context, config Config) (err error) {
 	if self.Removed {
 		return ErrRemoved
 	}
+	if self.Outdated {
+		return members.ErrOldCopy
+	}
 	n.link = peer.NewLink(n.network.listener, self.NodeID, n.network.keys, config.Logger)
 	n.router = submit.NewRouter(ctx, n.link)
 	n.observer = newObserver(ctx, n, config, processID)
@@ -153,9 +156,9 @@ func (n *Node) Release(watch uint64) { n.batcher.Release(watch) }
 func (n *Node) Failed() <-chan error { return n.failed }
 
 func (n *Node) fail(err error) {
-	if errors.Is(err, ErrRemoved) {
-		// It can then say so at its next start, with nobody to ask.
-		_ = n.identity.update(func(id *store.Identity) { id.Removed = true })
+	// These hold for good, though at the next start there may be nobody to tell it so.
+	if removed, outdated := errors.Is(err, ErrRemoved), errors.Is(err, members.ErrOldCopy); removed || outdated {
+		_ = n.identity.update(func(id *store.Identity) { id.Removed, id.Outdated = id.Removed || removed, id.Outdated || outdated })
 	}
 	select {
 	case n.failed <- err:

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -22,7 +23,8 @@ const (
 	rejoinEvery  = time.Second
 	surveyWait   = 1500 * time.Millisecond
 	// loneWait gives a cluster that lists this node's name the time to call before it founds a second one.
-	loneWait = 400 * time.Millisecond
+	loneWait      = 400 * time.Millisecond
+	clashPatience = 3 * time.Second
 )
 
 // observer keeps track of the other nodes, and acts on what package members makes of them.
@@ -34,6 +36,7 @@ type observer struct {
 	started time.Time
 	roster  *roster.Roster
 	clock   *clock.Clock
+	clashes int // rounds in a row in which another member had this node's name
 
 	running   atomic.Bool // the node's raft and batcher exist
 	draining  atomic.Bool
@@ -65,7 +68,7 @@ func (o *observer) survey(ctx context.Context) error {
 	defer cancel()
 	o.node.network.gossip.Join(ctx, o.config.Join)
 	for range 2 {
-		o.roster.Watch(o.addresses(o.roster.Peers()))
+		o.roster.Watch(addresses(o.identify(), o.roster.Peers()))
 		o.roster.Settle()
 	}
 	return members.Objection(o.identify(), o.roster.Peers())
@@ -91,13 +94,10 @@ func (o *observer) run(ctx context.Context) {
 func (o *observer) observe(ctx context.Context) error {
 	peers := o.roster.Peers()
 	self := o.report(peers)
-	if o.node.machine.Removed(self.NodeID) {
-		return members.ErrRemoved
-	}
-	if err := members.Objection(self, peers); err != nil {
+	if err := o.object(self, peers); err != nil {
 		return err
 	}
-	o.roster.Watch(o.addresses(peers))
+	o.roster.Watch(addresses(self, peers))
 	if self.ClusterID == "" {
 		return o.form(ctx, self, peers)
 	}
@@ -106,6 +106,21 @@ func (o *observer) observe(ctx context.Context) error {
 	o.diskLow.Store(view.DiskLow())
 	o.adjustClock(view)
 	return nil
+}
+
+// object returns the reason to stop, if there is one. A member that has been replaced may come back
+// for a moment before it learns of that, so between members a clash of names counts only if it lasts.
+func (o *observer) object(self members.Report, peers []members.Peer) error {
+	if o.node.machine.Removed(self.NodeID) {
+		return members.ErrRemoved
+	}
+	err := members.Objection(self, peers)
+	if !errors.Is(err, members.ErrNameTaken) || self.ClusterID == "" {
+		o.clashes = 0
+	} else if o.clashes++; o.clashes < int(clashPatience/observeEvery) {
+		return nil
+	}
+	return err
 }
 
 // form founds or joins a cluster when the time has come. The decision is stored before
@@ -164,7 +179,7 @@ func (o *observer) maintain(ctx context.Context) {
 			}
 		}
 		o.measureDisk()
-		if err := o.rememberPeers(); err != nil && ctx.Err() == nil {
+		if err := o.rememberMembers(); err != nil && ctx.Err() == nil {
 			o.node.fail(err)
 		}
 		o.node.network.gossip.Join(round, seeds)
@@ -179,27 +194,24 @@ func (o *observer) measureDisk() {
 	}
 }
 
-// rememberPeers stores the members' addresses, since after a restart the member table is known only once there is a leader.
-func (o *observer) rememberPeers() error {
-	var addrs []string
-	for _, member := range o.node.machine.Members() {
-		addrs = append(addrs, member.PeerAddr)
+// rememberMembers stores the member table, which after a restart is known only once there is a leader.
+func (o *observer) rememberMembers() error {
+	self := o.report(nil)
+	var rows []store.Member
+	for _, listed := range self.Members {
+		rows = append(rows, store.Member(listed))
 	}
-	if !o.report(nil).CaughtUp || slices.Equal(addrs, o.node.identity.get().Peers) {
+	if !self.CaughtUp || slices.Equal(rows, o.node.identity.get().Members) {
 		return nil
 	}
-	return o.node.identity.update(func(id *store.Identity) { id.Peers = addrs })
+	return o.node.identity.update(func(id *store.Identity) { id.Members = rows })
 }
 
 // addresses are those at which a member has been known, to this node or to its fellows.
-func (o *observer) addresses(peers []members.Peer) []string {
-	addrs := slices.Clone(o.node.identity.get().Peers)
-	for _, member := range o.node.machine.Members() {
-		addrs = append(addrs, member.PeerAddr)
-	}
-	for _, fellow := range fellowsOf(o.identify(), peers) {
-		addrs = append(addrs, fellow.Addr)
-		for _, listed := range fellow.Members {
+func addresses(self members.Report, peers []members.Peer) (addrs []string) {
+	for _, source := range append(fellowsOf(self, peers), members.Peer{Report: self}) {
+		addrs = append(addrs, source.Addr)
+		for _, listed := range source.Members {
 			addrs = append(addrs, listed.PeerAddr)
 		}
 	}

@@ -16,6 +16,9 @@ const maxCaughtUpLag = 256
 func (o *observer) identify() members.Report {
 	self, id, sample := o.fixed, o.node.identity.get(), o.clock.Sample()
 	self.ClusterID, self.Founders, self.Refounded, self.Boot = id.ClusterID, id.Founders, id.Refounded, id.Boot
+	for _, remembered := range id.Members {
+		self.Members = append(self.Members, members.Listed(remembered))
+	}
 	self.WallMs, self.SteadyMs = sample.WallMs, sample.SteadyMs
 	self.DiskLow = o.freeBytes.Load() < o.config.MinFreeDiskBytes
 	return self
@@ -44,10 +47,14 @@ func (o *observer) report(peers []members.Peer) members.Report {
 		}
 	}
 	// Its own registration in its own state shows that it has applied all from before it started.
+	var table []members.Listed
 	current := false
 	for _, member := range o.node.machine.Members() {
-		self.Members = append(self.Members, members.Listed{ID: member.ID, Name: member.Name, PeerAddr: member.PeerAddr, Boot: member.Boot})
+		table = append(table, members.Listed{ID: member.ID, Name: member.Name, PeerAddr: member.PeerAddr, Boot: member.Boot})
 		current = current || member.ID == self.NodeID && member.Boot == self.Boot
+	}
+	if current && o.node.batcher.Registered() || len(self.Members) == 0 {
+		self.Members = table // until then, what it remembers is newer
 	}
 	self.CaughtUp = current && o.node.batcher.Registered() && self.Leader != "" && self.Lag <= maxCaughtUpLag
 	self.Serving = self.CaughtUp && !o.draining.Load()

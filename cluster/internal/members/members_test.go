@@ -75,6 +75,8 @@ func TestObjection(t *testing.T) {
 		"a newcomer with a live name":    {fresh("b2"), []Report{with(fellow, func(r *Report) { r.Name = "b2" })}, "is held"},
 		"a newcomer with a dead name":    {with(fresh("c2"), func(r *Report) { r.Name = "c" }), []Report{fellow}, ""},
 		"a wiped founder":                {wiped, []Report{fellow}, "second one"},
+		"one with --bootstrap-expect 1":  {with(wiped, func(r *Report) { r.Joins, r.Expect = true, 1 }), []Report{fellow}, "second one"},
+		"its old cluster starts again":   {with(starting, func(r *Report) { r.NodeID, r.Name = "b", "b" }), []Report{wiped}, ""},
 		"its old cluster goes on":        {with(fellow, func(r *Report) { r.Leader = "" }), []Report{wiped}, ""},
 		"a restored node goes on":        {with(wiped, func(r *Report) { r.Refounded = true }), []Report{fellow}, ""},
 		"a directory of another cluster": {starting, []Report{stranger}, "another cluster"},

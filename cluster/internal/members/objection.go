@@ -9,6 +9,8 @@ import (
 var (
 	// ErrRemoved stops a node that is no longer a member.
 	ErrRemoved = errors.New("this node was removed from its cluster; to add it again, start it with an empty data directory and --join")
+	// ErrNameTaken stops a node whose name another live one has.
+	ErrNameTaken = errors.New("the name is taken")
 	// ErrOldCopy stops a node that may have forgotten votes and entries.
 	ErrOldCopy = errors.New("the data directory is an old copy: the cluster has seen a later start of this node; start it with an empty data directory and --join")
 )
@@ -88,7 +90,7 @@ func foreignObjection(self Report, stranger Peer, accompanied bool) error {
 
 // looksWiped reports whether node founded a cluster by itself although other's larger one has a place for it.
 func looksWiped(node, other Report) bool {
-	return node.Alone() && len(node.Founders) == 1 && other.listsName(node.Name) && len(other.Members) > max(1, len(node.Members))
+	return (node.Alone() || node.Expect == 1) && len(node.Founders) == 1 && other.listsName(node.Name) && len(other.Members) > max(1, len(node.Members))
 }
 
 func secondCluster(self Report, peer Peer) error {
@@ -96,5 +98,5 @@ func secondCluster(self Report, peer Peer) error {
 }
 
 func nameTaken(holder Peer) error {
-	return fmt.Errorf("the name %q is held by the live node at %s; choose another with --name", holder.Name, holder.Addr)
+	return fmt.Errorf("%w: %q is held by the live node at %s; choose another with --name", ErrNameTaken, holder.Name, holder.Addr)
 }

@@ -7,9 +7,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -124,7 +127,8 @@ func (l *Link) accept(socket net.Conn, shaken func()) {
 	_ = socket.SetDeadline(time.Now().Add(handshakeTimeout))
 	caller, admitted, err := admit(conn, l.hello())
 	shaken()
-	if err != nil {
+	// A dialer that gave up is no news.
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
 		l.strangers.Do(func() {
 			l.log.Warn("turned away a connection to the peer port; if it is a node, compare its --cluster-secret",
 				"from", socket.RemoteAddr().String(), "error", err)

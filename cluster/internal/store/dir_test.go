@@ -30,7 +30,7 @@ func TestNewDirectoryHasOnlyAnID(t *testing.T) {
 
 func TestReopeningKeepsAllAndWritesNothing(t *testing.T) {
 	f := filled(t)
-	identity := Identity{NodeID: f.Identity().NodeID, ClusterID: "c", Founders: []string{"a"}, Boot: 3, Refounded: true, Removed: true, Peers: []string{"h:1"}}
+	identity := Identity{NodeID: f.Identity().NodeID, ClusterID: "c", Founders: []string{"a"}, Boot: 3, Refounded: true, Removed: true, Outdated: true, Members: []Member{{"a", "n", "h:1", 3}}}
 	must(t, f.SaveIdentity(identity))
 	must(t, os.WriteFile(f.file("snapshot-1.tmp"), nil, 0o600))
 	want, before := f.content(), files(t, f.path)

@@ -25,7 +25,16 @@ type Identity struct {
 	Boot      uint64   `json:"boot"`
 	Refounded bool     `json:"refounded"` // by restore or recover
 	Removed   bool     `json:"removed"`
-	Peers     []string `json:"peers"` // peer addresses last known, its own too
+	Outdated  bool     `json:"outdated"` // the directory was found to be an old copy
+	Members   []Member `json:"members"`  // the member table as last known
+}
+
+// Member is what a node remembers of a member, itself included, across a restart.
+type Member struct {
+	ID       string `json:"id"`
+	Name     string `json:"name"`
+	PeerAddr string `json:"peer_addr"`
+	Boot     uint64 `json:"boot"`
 }
 
 type identityRecord struct {
@@ -41,7 +50,7 @@ func NewID() string {
 }
 
 func (i Identity) clone() Identity {
-	i.Founders, i.Peers = slices.Clone(i.Founders), slices.Clone(i.Peers)
+	i.Founders, i.Members = slices.Clone(i.Founders), slices.Clone(i.Members)
 	return i
 }
 

@@ -31,7 +31,7 @@ type queue struct {
 	mu        sync.Mutex
 	waiters   []*waiter
 	released  []uint64  // watches to drop
-	busyUntil time.Time // the batcher looks at the queue again by then
+	busyUntil time.Time // the batcher looks at the queue again by then; zero until it has looked once
 	closed    bool
 }
 
@@ -64,7 +64,7 @@ func (q *queue) push(w *waiter) (overtakes bool) {
 	if q.waiters = append(q.waiters, w); len(q.waiters) == 1 {
 		q.signal()
 	}
-	return w.deadline.Before(q.busyUntil)
+	return q.busyUntil.IsZero() || w.deadline.Before(q.busyUntil)
 }
 
 func (q *queue) signal() {
