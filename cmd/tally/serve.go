@@ -63,6 +63,7 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	go paceCollector(ctx)
 	log.Info("node started", "name", c.Name, "version", version, "listen", clients.Addr().String(), "http", pages.Addr().String(), "data", c.Data)
 	if config.Secret != "" && len(config.Secret) < advisedSecretBytes {
 		log.Warn("the cluster secret is short enough to guess; use one from `openssl rand -hex 32`")
