@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	"tally/fsm"
+	"tally/internal/export"
+	"tally/internal/printable"
+	"tally/internal/remote"
+)
+
+type exportCmd struct {
+	Match  string        `default:"*" placeholder:"GLOB" help:"Only keys that match this pattern, as in SCAN."`
+	DB     *int          `name:"db" placeholder:"N" help:"Only this database (default: all)."`
+	Format export.Format `default:"csv" enum:"csv,jsonl" help:"csv or jsonl."`
+	connectionFlags
+}
+
+func (exportCmd) Help() string {
+	return `Writes one point in time to standard output while writes go on: a row for each string and each hash field, in no particular order, with database, key, field, value, deadline_ms (Unix time; the earlier of the key's and the field's) and sealed. A sealed key that doesn't exist has a row without a value.
+
+In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe, as does text that starts with one; negative numbers stay numbers. JSON Lines is exact: values are strings, and bytes that are not UTF-8 appear as key_base64, field_base64 or value_base64.
+
+Use the output only if the exit status is 0.
+
+` + onlineExitHelp
+}
+
+func (c *exportCmd) Run(ctx context.Context) error {
+	options := export.Options{Format: c.Format, Match: c.Match, DB: export.AllDatabases}
+	if c.DB != nil {
+		if options.DB = *c.DB; options.DB < 0 || options.DB >= fsm.Databases {
+			return operatorError{statusUsage, fmt.Errorf("--db must be from 0 to %d", fsm.Databases-1)}
+		}
+	}
+	return c.run(ctx, func(cluster remote.Cluster) error {
+		var out io.Writer = terminalRows{}
+		if !isTerminal(os.Stdout) {
+			written := startByteProgress("Exporting", unknownTotal)
+			defer written.end()
+			out = io.MultiWriter(os.Stdout, written)
+		}
+		if _, err := cluster.Export(ctx, out, options); err != nil {
+			return fmt.Errorf("the export is not whole: %w", err)
+		}
+		return nil
+	})
+}
+
+// terminalRows shows rows with their control characters escaped.
+type terminalRows struct{}
+
+func (terminalRows) Write(rows []byte) (int, error) {
+	_, err := os.Stdout.WriteString(printable.Lines(string(rows)))
+	return len(rows), err
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/schollz/progressbar/v3"
+
+	"tally/internal/importer"
+	"tally/internal/remote"
+)
+
+type importCmd struct {
+	URL                string `arg:"" name:"url" help:"redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS. Without /DB, all databases are copied."`
+	Match              string `default:"*" placeholder:"GLOB" help:"Only keys that match this pattern, as in SCAN."`
+	Replace            bool   `help:"Overwrite keys that Tally already has, unless they are sealed."`
+	DryRun             bool   `help:"Read everything and count what would happen, but write nothing."`
+	SourcePassword     string `env:"TALLY_SOURCE_PASSWORD" placeholder:"TEXT" help:"The source's password, instead of one in the URL."`
+	SourcePasswordFile string `env:"TALLY_SOURCE_PASSWORD_FILE" placeholder:"FILE" help:"Read --source-password from a file."`
+	SourceTLSCA        string `env:"TALLY_SOURCE_TLS_CA" name:"source-tls-ca" placeholder:"FILE" help:"For rediss://, trust the certificates in this PEM file instead of the system's."`
+	connectionFlags
+	outputFlags
+}
+
+func (importCmd) Help() string {
+	return `Copies each string and hash into the database of the same number, with its deadline and those of its fields. Other types are counted and skipped. The source is only read; one in cluster mode is refused.
+
+Each key arrives whole or not at all, so after an interruption run the same command again. Keys are read at different moments: for exact counts, stop the source's writers first.
+
+Exit status: 0 done, 1 failed, 2 bad usage, 4 no node answers and serves, 5 refused, 7 done but for keys that were too large or kept changing.`
+}
+
+func (c *importCmd) Run(ctx context.Context) error {
+	return c.run(ctx, func(cluster remote.Cluster) error {
+		options, err := c.options(cluster)
+		if err != nil {
+			return operatorError{statusUsage, err}
+		}
+		bar := startProgress("Importing", unknownTotal, progressbar.OptionShowCount())
+		options.Progress = bar.set
+		report, err := importer.Run(ctx, options)
+		bar.end()
+		if err != nil && report.Counts == (importer.Counts{}) {
+			return err
+		}
+		if err := show(c.outputFlags, report, importText(report)); err != nil {
+			return err
+		}
+		if err != nil {
+			return fmt.Errorf("the import stopped early, and is safe to run again: %w", err)
+		}
+		if missed := report.Missed(); missed > 0 {
+			return operatorError{statusIncomplete, fmt.Errorf("%d of the strings and hashes can't be copied", missed)}
+		}
+		return nil
+	})
+}
+
+func (c *importCmd) options(cluster remote.Cluster) (importer.Options, error) {
+	options := importer.Options{Target: cluster, Match: c.Match, Replace: c.Replace, DryRun: c.DryRun}
+	var err error
+	if options.Source, err = importer.ParseURL(c.URL); err != nil {
+		return options, err
+	}
+	if c.SourcePassword != "" || c.SourcePasswordFile != "" {
+		if options.Source.Password != "" {
+			return options, errors.New("the URL has a password too; to give only a user there, write USER:@HOST")
+		}
+		if options.Source.Password, err = readSecret("source-password", c.SourcePassword, c.SourcePasswordFile); err != nil {
+			return options, err
+		}
+	}
+	if options.Source.TLS {
+		options.SourceTLS, err = clientTLS("source-tls-ca", c.SourceTLSCA)
+	} else if c.SourceTLSCA != "" {
+		err = errors.New("--source-tls-ca needs a rediss:// URL")
+	}
+	return options, err
+}
+
+var skipReasons = map[importer.Outcome]string{
+	importer.Unsupported: "neither a string nor a hash",
+	importer.Vanished:    "expired or deleted during the import",
+	importer.Sealed:      "sealed in Tally",
+	importer.TooLarge:    "too large (a value of about 16 MiB, or a hash past 2 million fields or 512 MiB)",
+	importer.Changing:    "changed at every attempt to read it",
+}
+
+func importText(report importer.Report) string {
+	row := func(name string, counts importer.Counts) []string {
+		return []string{name, strconv.FormatInt(counts.Copied, 10), strconv.FormatInt(counts.Kept, 10), strconv.FormatInt(counts.Skipped, 10)}
+	}
+	rows := [][]string{{"TYPE", "COPIED", "KEPT", "SKIPPED"}}
+	for _, name := range slices.Sorted(maps.Keys(report.Types)) {
+		rows = append(rows, row(name, report.Types[name]))
+	}
+	text := table(append(rows, row("total", report.Counts)))
+	if report.Kept > 0 {
+		text += line("Kept %d: already in Tally (--replace overwrites)", report.Kept)
+	}
+	for _, reason := range slices.Sorted(maps.Keys(report.Reasons)) {
+		text += line("Skipped %d: %s", report.Reasons[reason], skipReasons[reason])
+		for _, example := range report.Examples {
+			if example.Reason == reason {
+				text += line("  database %d, key %q", example.Database, example.Key)
+			}
+		}
+	}
+	if report.DryRun {
+		text += "This was a dry run: nothing was written.\n"
+	}
+	return text
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"tally/cluster"
+)
+
+type restoreCmd struct {
+	File string `arg:"" help:"A file written by 'tally backup', or - for standard input."`
+	Data string `required:"" env:"TALLY_DATA" placeholder:"DIR" help:"The data directory to create. It must be missing or empty."`
+	outputFlags
+}
+
+func (restoreCmd) Help() string {
+	return `Reads and checks the whole backup before it writes anything. Then start 'tally serve --data DIR', without --join or --bootstrap-expect, and add further nodes with empty data directories and --join. Restore on one node only: each restore founds a cluster of its own.
+
+Counters go back to the time of the backup, so IDs drawn from them since would be drawn again. Move such counters ahead with INCRBY before clients return.
+
+Exit status: 0 done, 1 failed with nothing written, 2 bad usage.`
+}
+
+// refounding is the result of restore and recover.
+type refounding struct {
+	Data          string   `json:"data"`
+	Changed       bool     `json:"changed"`
+	Keys          int      `json:"keys"`
+	Index         uint64   `json:"index"`
+	ClockMs       int64    `json:"clock_ms"` // the time of the last log entry in the data
+	FormerMembers []string `json:"former_members"`
+}
+
+func newRefounding(dataDir string, changed bool, found cluster.Refounding) refounding {
+	return refounding{
+		Data: dataDir, Changed: changed, Keys: found.Keys, Index: found.Index, ClockMs: found.ClockMs,
+		FormerMembers: append([]string{}, found.FormerMembers...),
+	}
+}
+
+func (r refounding) content() string {
+	return fmt.Sprintf("%s keys as of %s", humanize.Comma(int64(r.Keys)), time.UnixMilli(r.ClockMs).UTC().Format(time.RFC3339))
+}
+
+func (r refounding) nextSteps() string {
+	return "\nNext:\n" +
+		line("  1. Start this node, without --join or --bootstrap-expect: tally serve --data %s", r.Data) +
+		"  2. Before clients return, move each counter that hands out IDs past the highest ID in use, with INCRBY.\n" +
+		"  3. Start the other nodes with empty data directories and --join.\n"
+}
+
+func (c *restoreCmd) Run(ctx context.Context) error {
+	found, err := c.restore(ctx)
+	if err != nil {
+		return withStatus(ctx, fmt.Errorf("cannot restore %s: %w", c.File, err))
+	}
+	result := newRefounding(c.Data, true, found)
+	return show(c.outputFlags, result, line("Restored %s into %s, a new cluster of one.", result.content(), c.Data)+
+		"Counters go back to that time, so IDs drawn from them since would repeat. Later ONCE IDs and seals are gone too.\n"+
+		result.nextSteps())
+}
+
+func (c *restoreCmd) restore(ctx context.Context) (cluster.Refounding, error) {
+	backup, size := os.Stdin, int64(unknownTotal)
+	if c.File != "-" {
+		var err error
+		if backup, err = os.Open(c.File); err != nil {
+			return cluster.Refounding{}, err
+		}
+		defer backup.Close()
+	}
+	if info, err := backup.Stat(); err == nil && info.Size() > 0 {
+		size = info.Size()
+	}
+	read := startByteProgress("Restoring", size)
+	defer read.end()
+
+	// The pipe lets an interrupt end the restore even while a read of standard input blocks.
+	source, sink := io.Pipe()
+	defer source.Close()
+	defer context.AfterFunc(ctx, func() { sink.CloseWithError(ctx.Err()) })()
+	go func() {
+		_, err := io.Copy(io.MultiWriter(sink, read), backup)
+		sink.CloseWithError(err)
+	}()
+	return cluster.Restore(source, c.Data)
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+
+	"tally/internal/admin"
+	"tally/internal/remote"
+)
+
+type statusCmd struct {
+	connectionFlags
+	outputFlags
+}
+
+func (statusCmd) Help() string {
+	return `Shows the cluster as the first node that serves sees it. If none serves, it shows what the first node that answers knows, and exits 4.
+
+"Failures tolerated" is how many more voters may fail before the cluster stops answering.
+
+` + onlineExitHelp
+}
+
+func (c *statusCmd) Run(ctx context.Context) error {
+	return c.run(ctx, func(cluster remote.Cluster) error {
+		status, err := cluster.Status(ctx)
+		if err != nil {
+			return err
+		}
+		if err := show(c.outputFlags, status, statusText(status)); err != nil || status.Serving {
+			return err
+		}
+		return remote.NotServing(status)
+	})
+}
+
+func statusText(status admin.Status) string {
+	state := "serving"
+	if !status.Serving {
+		state = "not serving: " + status.Unready
+	}
+	data := humanize.IBytes(status.MemoryBytes)
+	if status.MaxMemoryBytes > 0 {
+		data += " of " + humanize.IBytes(status.MaxMemoryBytes)
+	}
+	text := table([][]string{
+		{"Cluster", cmp.Or(status.ClusterID, "not formed")},
+		{"Asked", fmt.Sprintf("%s, %s", status.Name, state)},
+		{"Leader", fmt.Sprintf("%s (term %d)", cmp.Or(status.Leader, "none"), status.Term)},
+		{"Voters", fmt.Sprintf("%d of %d up", status.LiveVoters, status.Voters)},
+		{"Failures tolerated", strconv.Itoa(status.FailuresTolerated)},
+		{"Keys", fmt.Sprintf("%s (%s sealed)", humanize.Comma(status.Keys), humanize.Comma(status.SealedKeys))},
+		{"ONCE IDs", humanize.Comma(status.OnceIDs)},
+		{"Data", data},
+		{"Free disk", humanize.IBytes(status.FreeDiskBytes)},
+	}) + "\n" + memberTable(status.Members)
+	for _, warning := range status.Warnings {
+		text += "\n" + line("Warning: %s", warning)
+	}
+	return text
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"tally/internal/admin"
+	"tally/internal/remote"
+)
+
+type verifyCmd struct {
+	connectionFlags
+	outputFlags
+}
+
+func (verifyCmd) Help() string {
+	return `Every member hashes its state at one log position, while writes go on. Members that take longer than --timeout count as not answering, so raise it for much data.
+
+A member differs if most of the others that answered hold something else. Stop it, keep its data directory as evidence, and start it on an empty one with --join.
+
+Exit status: 0 all agree, 1 failed, 2 bad usage, 4 no node answers and serves, 5 refused, 6 members differ, 7 a member did not answer and the rest agree.`
+}
+
+func (c *verifyCmd) Run(ctx context.Context) error {
+	return c.run(ctx, func(cluster remote.Cluster) error {
+		hashing := startProgress("Hashing", unknownTotal)
+		result, err := cluster.Verify(ctx)
+		hashing.end()
+		if err != nil {
+			return err
+		}
+		rows := [][]string{{"NAME", "VERDICT", "DIGEST"}}
+		names := map[string][]string{}
+		for _, member := range result.Members {
+			rows = append(rows, []string{member.Name, member.Verdict, cmp.Or(member.Error, member.Digest)})
+			names[member.Verdict] = append(names[member.Verdict], member.Name)
+		}
+		if result.Agreed {
+			return show(c.outputFlags, result, table(rows)+line("All members agree at log index %d.", result.Index))
+		}
+		if err := show(c.outputFlags, result, table(rows)); err != nil {
+			return err
+		}
+		status := statusIncomplete
+		var findings []string
+		if differing := names[admin.Differs]; len(differing) > 0 {
+			status = statusMismatch
+			findings = append(findings, fmt.Sprintf("different data at log index %d on %s", result.Index, strings.Join(differing, ", ")))
+		}
+		if silent := names[admin.NoAnswer]; len(silent) > 0 {
+			findings = append(findings, "no answer from "+strings.Join(silent, ", "))
+		}
+		return operatorError{status, errors.New(strings.Join(findings, "; "))}
+	})
+}

@@ -1,0 +1,98 @@
+package admin
+
+// Status is one node's view of the cluster: the reply of TALLY STATUS, and the content of /status.json.
+type Status struct {
+	Name              string   `json:"name"`
+	ID                string   `json:"id"`
+	ClusterID         string   `json:"cluster_id"`
+	Version           string   `json:"version"`
+	Role              string   `json:"role"`
+	Serving           bool     `json:"serving"`
+	Unready           string   `json:"unready"` // why the node doesn't serve
+	Leader            string   `json:"leader"`  // empty when there is none
+	Term              uint64   `json:"term"`
+	AppliedIndex      uint64   `json:"applied_index"`
+	FeatureLevel      int      `json:"feature_level"`
+	Voters            int      `json:"voters"`
+	LiveVoters        int      `json:"live_voters"`
+	FailuresTolerated int      `json:"failures_tolerated"`
+	Keys              int64    `json:"keys"`
+	SealedKeys        int64    `json:"sealed_keys"`
+	OnceIDs           int64    `json:"once_ids"`
+	MemoryBytes       uint64   `json:"memory_bytes"`
+	MaxMemoryBytes    uint64   `json:"max_memory_bytes"` // 0: no limit
+	FreeDiskBytes     uint64   `json:"free_disk_bytes"`
+	Members           []Member `json:"members"`
+	Warnings          []string `json:"warnings"`
+}
+
+// Member is one row of the member list.
+type Member struct {
+	Name         string `json:"name"`
+	ID           string `json:"id"`
+	Role         string `json:"role"`
+	Address      string `json:"address"` // for clients
+	PeerAddress  string `json:"peer_address"`
+	Health       string `json:"health"`
+	Lag          uint64 `json:"lag"` // log entries behind the leader; 0 if unreachable
+	Version      string `json:"version"`
+	FeatureLevel int    `json:"feature_level"`
+}
+
+// The roles of a Member.
+const (
+	RoleLeader   = "leader"
+	RoleVoter    = "voter"
+	RoleNonVoter = "non-voter"
+	RoleJoining  = "joining"
+	RoleLeaving  = "leaving"
+)
+
+// The health of a Member.
+const (
+	Healthy     = "healthy"
+	Unready     = "unready" // it answers, but doesn't serve
+	Unreachable = "unreachable"
+)
+
+// Member finds a member by its ID or, failing that, its name.
+func (s Status) Member(nameOrID string) (member Member, found bool) {
+	for _, candidate := range s.Members {
+		if candidate.ID == nameOrID {
+			return candidate, true
+		}
+		if candidate.Name == nameOrID && !found {
+			member, found = candidate, true
+		}
+	}
+	return member, found
+}
+
+func (a *Admin) status() Status {
+	node := a.node.Status()
+	status := Status{
+		Name: node.Name, ID: node.ID, ClusterID: node.ClusterID, Version: a.version,
+		Role: node.Role, Serving: node.Serving, Unready: node.Unready, Leader: node.Leader,
+		Term: node.Term, AppliedIndex: node.AppliedIndex, FeatureLevel: node.State.Level,
+		Voters: node.Voters, LiveVoters: node.LiveVoters, FailuresTolerated: node.FailuresTolerated,
+		SealedKeys: int64(node.State.SealedKeys), OnceIDs: int64(node.State.OnceIDs),
+		MemoryBytes: node.State.MemoryBytes, MaxMemoryBytes: node.MaxMemoryBytes, FreeDiskBytes: node.FreeDiskBytes,
+		Members: []Member{}, Warnings: append([]string{}, node.Warnings...),
+	}
+	for _, database := range node.State.Databases {
+		status.Keys += int64(database.Keys)
+	}
+	for _, member := range node.Members {
+		health := Healthy
+		if !member.Reachable {
+			health = Unreachable
+		} else if !member.Serving {
+			health = Unready
+		}
+		status.Members = append(status.Members, Member{
+			Name: member.Name, ID: member.ID, Role: member.Role, Address: member.ClientAddr, PeerAddress: member.PeerAddr,
+			Health: health, Lag: member.Lag, Version: member.Version, FeatureLevel: member.Level,
+		})
+	}
+	return status
+}

@@ -1,0 +1,111 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"tally/fsm"
+	"tally/internal/export"
+	"tally/internal/reply"
+)
+
+// A snapshot keeps alive whatever has changed since it was taken, so a slow reader can't have one for ever.
+const maxJobDuration = time.Hour
+
+func (a *Admin) backup(ctx context.Context, _ []string, out io.Writer) error {
+	return a.stream(ctx, a.backups, out, func(snapshot *fsm.Snapshot, pieces *pieceWriter) (int64, error) {
+		err := snapshot.Write(pieces)
+		return pieces.sentBytes, err
+	})
+}
+
+func (a *Admin) export(ctx context.Context, args []string, out io.Writer) error {
+	options, err := parseExport(args)
+	if err != nil {
+		return err
+	}
+	return a.stream(ctx, a.exports, out, func(snapshot *fsm.Snapshot, pieces *pieceWriter) (int64, error) {
+		return export.Write(pieces, snapshot, options)
+	})
+}
+
+func parseExport(args []string) (export.Options, error) {
+	options := export.Options{Format: export.CSV, Match: "*", DB: export.AllDatabases}
+	if len(args)%2 != 0 {
+		return options, errSyntax
+	}
+	for ; len(args) > 0; args = args[2:] {
+		switch value := args[1]; strings.ToUpper(args[0]) {
+		case "MATCH":
+			options.Match = value
+		case "FORMAT":
+			options.Format = export.Format(strings.ToLower(value))
+			if options.Format != export.CSV && options.Format != export.JSONL {
+				return options, errorReply("ERR FORMAT must be csv or jsonl")
+			}
+		case "DB":
+			db, err := strconv.Atoi(value)
+			if err != nil || db < 0 || db >= fsm.Databases {
+				return options, errorReply("ERR DB index is out of range")
+			}
+			options.DB = db
+		default:
+			return options, errSyntax
+		}
+	}
+	return options, nil
+}
+
+// stream sends what produce makes of a current snapshot, as any number of bulk strings. Only a whole stream
+// ends with an array: the snapshot's log index, and the count that produce returned.
+func (a *Admin) stream(ctx context.Context, slots *semaphore.Weighted, out io.Writer,
+	produce func(*fsm.Snapshot, *pieceWriter) (count int64, err error),
+) error {
+	if !slots.TryAcquire(1) {
+		return errBusy
+	}
+	defer slots.Release(1)
+
+	quorumCtx, cancel := context.WithTimeout(ctx, quorumTimeout)
+	defer cancel()
+	snapshot, err := a.node.Snapshot(quorumCtx)
+	if err != nil {
+		return err
+	}
+
+	ctx, cancel = context.WithTimeoutCause(ctx, maxJobDuration, fmt.Errorf("a stream may take %s at most", maxJobDuration))
+	defer cancel()
+	count, err := produce(snapshot, &pieceWriter{ctx: ctx, out: out})
+	if err != nil {
+		return err
+	}
+	return send(out, reply.Int(reply.Int(reply.Array(nil, 2), int64(snapshot.Index())), count))
+}
+
+var errBusy = errorReply(fmt.Sprintf("%s this node is already running %d such jobs; try later, or another node", CodeBusy, maxJobsOfAKind))
+
+// A pieceWriter sends each write as one bulk string, until its context ends.
+type pieceWriter struct {
+	ctx       context.Context
+	out       io.Writer
+	frame     []byte
+	sentBytes int64
+}
+
+func (w *pieceWriter) Write(piece []byte) (int, error) {
+	if w.ctx.Err() != nil {
+		return 0, context.Cause(w.ctx)
+	}
+	w.frame = reply.Bulk(w.frame[:0], piece)
+	if err := send(w.out, w.frame); err != nil {
+		return 0, err
+	}
+	w.sentBytes += int64(len(piece))
+	return len(piece), nil
+}

@@ -1,0 +1,83 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"tally/cluster"
+)
+
+const defaultVerifyTimeout = 30 * time.Second
+
+// Verification is the reply of TALLY VERIFY.
+type Verification struct {
+	Index   uint64   `json:"index"`
+	Agreed  bool     `json:"agreed"` // every member answered, all with the same digest
+	Members []Digest `json:"members"`
+}
+
+// Digest is one member's part in a Verification.
+type Digest struct {
+	Name    string `json:"name"`
+	Verdict string `json:"verdict"`
+	Digest  string `json:"digest"`
+	Error   string `json:"error"`
+}
+
+// The verdicts on a member.
+const (
+	Agrees   = "agrees"
+	Differs  = "differs" // from most of those that answered; all differ when no digest has such a majority
+	NoAnswer = "no-answer"
+)
+
+func (a *Admin) verify(ctx context.Context, args []string, out io.Writer) error {
+	timeout := defaultVerifyTimeout
+	if len(args) > 0 {
+		if len(args) != 2 || !strings.EqualFold(args[0], "TIMEOUT") {
+			return errSyntax
+		}
+		ms, err := strconv.ParseInt(args[1], 10, 64)
+		if err != nil || ms < 1 || ms > maxJobDuration.Milliseconds() {
+			return errorReply(fmt.Sprintf("ERR TIMEOUT must be from 1 to %d milliseconds", maxJobDuration.Milliseconds()))
+		}
+		timeout = time.Duration(ms) * time.Millisecond
+	}
+	if !a.verifications.TryAcquire(1) {
+		return errBusy
+	}
+	defer a.verifications.Release(1)
+
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	index, digests, err := a.node.Verify(ctx)
+	if err != nil {
+		return err
+	}
+	return sendJSON(out, compare(index, digests))
+}
+
+func compare(index uint64, digests []cluster.Digest) Verification {
+	holders, answered := map[string]int{}, 0
+	for _, digest := range digests {
+		if digest.Err == nil {
+			holders[digest.Sum]++
+			answered++
+		}
+	}
+	result := Verification{Index: index, Agreed: answered == len(digests) && len(holders) == 1}
+	for _, digest := range digests {
+		member := Digest{Name: digest.Name, Verdict: Agrees, Digest: digest.Sum}
+		if digest.Err != nil {
+			member.Verdict, member.Error = NoAnswer, digest.Err.Error()
+		} else if 2*holders[digest.Sum] <= answered {
+			member.Verdict = Differs
+		}
+		result.Members = append(result.Members, member)
+	}
+	return result
+}

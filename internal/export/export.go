@@ -1,0 +1,74 @@
+// Package export writes the counters of a snapshot as CSV or JSON Lines.
+package export
+
+import (
+	"fmt"
+	"io"
+
+	"tally/fsm"
+	"tally/internal/glob"
+)
+
+// Format is the form of an export.
+type Format string
+
+// The formats.
+const (
+	CSV   Format = "csv"
+	JSONL Format = "jsonl"
+)
+
+const (
+	// AllDatabases as Options.DB selects every database.
+	AllDatabases = -1
+
+	chunkBytes = 64 << 10
+	// Records that may pass between writes, so that a reader hears from an export that matches little.
+	chunkRecords = 16 << 10
+	// Glob steps that may pass between writes, for the same reason, and the most that one key may take.
+	chunkMatchSteps = 64 << 20
+)
+
+// Options select the rows of an export and their form.
+type Options struct {
+	Format Format
+	Match  string // a glob on the key
+	DB     int
+}
+
+// Source yields the records to export. A *fsm.Snapshot is one.
+type Source interface {
+	Each(visit func(fsm.Record) error) error
+}
+
+// Write sends the selected records to out and returns their number. Each write holds whole rows, or is empty.
+func Write(out io.Writer, source Source, options Options) (rows int64, err error) {
+	chunk := newChunk(options.Format)
+	pattern := []byte(options.Match)
+	records, steps := 0, int64(0)
+	err = source.Each(func(record fsm.Record) error {
+		if options.DB == AllDatabases || options.DB == record.DB {
+			budget := int64(chunkMatchSteps)
+			matched, finished := glob.MatchWithin(pattern, record.Key, &budget)
+			if !finished {
+				return fmt.Errorf("the pattern takes too long to match a key of %d bytes", len(record.Key))
+			}
+			steps += chunkMatchSteps - budget
+			if matched {
+				rows++
+				if err := chunk.add(record); err != nil {
+					return err
+				}
+			}
+		}
+		if records++; records < chunkRecords && steps < chunkMatchSteps && chunk.text.Len() < chunkBytes {
+			return nil
+		}
+		records, steps = 0, 0
+		return chunk.flush(out)
+	})
+	if err != nil {
+		return rows, err
+	}
+	return rows, chunk.flush(out)
+}

@@ -1,0 +1,123 @@
+package importer
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strconv"
+	"time"
+)
+
+const (
+	// A hash too large for one transaction is built under a key with this prefix, and then renamed.
+	stagingPrefix = "tally-import-staging:"
+	// stagingSeconds is how long such a key outlives an import that was killed.
+	stagingSeconds = "600"
+	discardTimeout = 3 * time.Second
+)
+
+var errStagingLost = errors.New("a large hash was deleted while it was being built, perhaps by a flush or another import")
+
+// stage stores a hash that takes several transactions.
+func (t *target) stage(ctx context.Context, it *item, parts [][]field) error {
+	if err := t.sweep(it.db); err != nil {
+		return err
+	}
+	if err := t.predict([]*item{it}, pending); err != nil || it.outcome != pending {
+		return err
+	}
+	key := stagingPrefix + rand.Text()
+	err := t.build(key, parts)
+	if err == nil {
+		err = t.install(key, it)
+	}
+	if err != nil {
+		t.discard(ctx, it.db, key)
+	}
+	return err
+}
+
+// build writes the fields. A marker field, set only at the start, proves at the end that the key lived throughout.
+func (t *target) build(key string, parts [][]field) error {
+	marker := rand.Text()
+	commands := pipeline{conn: t.node.Conn}
+	for i, part := range parts {
+		commands.add("MULTI")
+		if i == 0 {
+			commands.add("HSET", key, marker, "")
+		}
+		addFields(&commands, key, part)
+		commands.add("EXPIRE", key, stagingSeconds)
+		results, err := commands.exec()
+		if err == nil {
+			err = firstError(results...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	removed, err := t.node.Do("HDEL", key, marker)
+	if err == nil && removed.Int != 1 {
+		return errStagingLost
+	}
+	return err
+}
+
+func (t *target) install(key string, it *item) error {
+	commands := pipeline{conn: t.node.Conn}
+	commands.add("MULTI")
+	commands.add("PERSIST", key)
+	t.addInstall(&commands, key, it)
+	replies, err := commands.run()
+	if err == nil {
+		err = it.settle(replies)
+	}
+	if err == nil && it.outcome == Vanished && it.outlives(time.Now().Add(time.Minute).UnixMilli()) {
+		it.outcome = pending
+		return errStagingLost
+	}
+	return err
+}
+
+// outlives reports whether some field of a hash is still alive at a time.
+func (it *item) outlives(timeMs int64) bool {
+	alive := func(deadlineMs int64) bool { return deadlineMs == 0 || deadlineMs > timeMs }
+	for _, f := range it.fields {
+		if alive(f.deadlineMs) {
+			return alive(it.deadlineMs)
+		}
+	}
+	return false
+}
+
+// discard tries to delete a staging key after a failure or an interrupt. Otherwise its deadline takes it.
+func (t *target) discard(ctx context.Context, db int, key string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTimeout)
+	defer cancel()
+	node, err := t.options.Target.Connect(ctx)
+	if err != nil {
+		return
+	}
+	defer node.Close()
+	commands := pipeline{conn: node.Conn}
+	commands.add("SELECT", strconv.Itoa(db))
+	commands.add("DEL", key)
+	_, _ = commands.run()
+}
+
+// sweep deletes the staging keys that killed imports left in the selected database.
+func (t *target) sweep(db int) error {
+	for cursor := "0"; !t.swept[db]; t.swept[db] = cursor == "0" {
+		keys, next, err := scanPage(t.node.Conn, cursor, stagingPrefix+"*")
+		if err != nil {
+			return err
+		}
+		for _, key := range keys {
+			if _, err := t.node.Do("DEL", key.Text); err != nil {
+				return err
+			}
+		}
+		cursor = next
+	}
+	return nil
+}

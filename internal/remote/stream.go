@@ -1,0 +1,103 @@
+package remote
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"tally/internal/admin"
+	"tally/internal/export"
+	"tally/internal/reply"
+	"tally/snapshot"
+)
+
+// Backup describes a backup that was received whole.
+type Backup struct {
+	Node   string `json:"node"`
+	Index  uint64 `json:"index"`
+	Bytes  int64  `json:"bytes"`
+	SHA256 string `json:"sha256"`
+}
+
+// Backup writes a backup to out, checking it on the way. After an error, what out holds is useless.
+func (c Cluster) Backup(ctx context.Context, out io.Writer) (Backup, error) {
+	received, receiver := io.Pipe()
+	var check errgroup.Group
+	check.Go(func() error {
+		err := snapshot.Verify(received)
+		received.CloseWithError(err)
+		return err
+	})
+	sum := sha256.New()
+	end, err := c.stream(ctx, io.MultiWriter(receiver, sum, out), "BACKUP")
+	receiver.CloseWithError(err)
+	if checkErr := check.Wait(); err == nil {
+		err = checkErr
+	}
+	return Backup{Node: end.node, Index: end.index, Bytes: end.count, SHA256: hex.EncodeToString(sum.Sum(nil))}, err
+}
+
+// Export writes the counters to out, whole rows at a time, and returns the number of rows.
+func (c Cluster) Export(ctx context.Context, out io.Writer, options export.Options) (rows int64, err error) {
+	args := []string{"EXPORT", "FORMAT", string(options.Format), "MATCH", options.Match}
+	if options.DB != export.AllDatabases {
+		args = append(args, "DB", strconv.Itoa(options.DB))
+	}
+	end, err := c.stream(ctx, out, args...)
+	return end.count, err
+}
+
+type streamEnd struct {
+	node  string
+	index uint64
+	count int64
+}
+
+// stream copies a subcommand's bulk strings to out, up to the array that only a whole stream has.
+func (c Cluster) stream(ctx context.Context, out io.Writer, args ...string) (streamEnd, error) {
+	node, err := c.Connect(ctx)
+	if err != nil {
+		return streamEnd{}, err
+	}
+	defer node.Close()
+	piece, err := node.Do(append([]string{"TALLY"}, args...)...)
+	for ; err == nil && piece.Kind == reply.KindBulk; piece, err = node.Receive() {
+		if _, err := io.WriteString(out, piece.Text); err != nil {
+			return streamEnd{}, err
+		}
+	}
+	if err == nil && len(piece.Items) != 2 {
+		err = errors.New("the stream has a malformed end")
+	}
+	if err != nil {
+		return streamEnd{}, node.explain(err)
+	}
+	return streamEnd{node: node.Status.Name, index: uint64(piece.Items[0].Int), count: piece.Items[1].Int}, nil
+}
+
+// Verify has every member hash its state at one log position.
+func (c Cluster) Verify(ctx context.Context) (result admin.Verification, err error) {
+	node, err := c.Connect(ctx)
+	if err != nil {
+		return result, err
+	}
+	defer node.Close()
+	// The node stops waiting before we do, so that it can still say who was silent.
+	memberTimeout := min(max(c.Options.Timeout*9/10, time.Millisecond), time.Hour)
+	answer, err := node.Do("TALLY", "VERIFY", "TIMEOUT", strconv.FormatInt(memberTimeout.Milliseconds(), 10))
+	if err != nil {
+		return result, node.explain(err)
+	}
+	if err := json.Unmarshal([]byte(answer.Text), &result); err != nil {
+		return result, fmt.Errorf("malformed answer from %s: %w", node.Addr, err)
+	}
+	return result, nil
+}
