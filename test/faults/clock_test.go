@@ -11,11 +11,10 @@ import (
 // farJump outlasts long windows and ONCE IDs.
 const farJump = 72 * time.Hour
 
-var clockFaults = []fault{
-	func(w *world) func() { return w.jump("clock jumps ahead", farJump) },
-	func(w *world) func() { return w.jump("clock jumps back", -farJump) },
-	skew,
-}
+var clockFaults = []fault{jumpAhead, jumpBack, skew}
+
+func jumpAhead(w *world) (heal func()) { return w.jump("clock jumps ahead", farJump) }
+func jumpBack(w *world) (heal func())  { return w.jump("clock jumps back", -farJump) }
 
 func (w *world) jump(fault string, offset time.Duration) (heal func()) {
 	m := w.victim()

@@ -18,10 +18,10 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the seed of the first run")
-	runs      = flag.Int("runs", 1, "how many runs, each with a new cluster and the next seed")
-	steps     = flag.Int("steps", 20, "steps in each run, with one to four faults each")
-	logLevel  = flag.String("log-level", "info", "the nodes' --log-level")
+	firstSeed   = flag.Uint64("seed", 1, "the seed of the first run")
+	runs        = flag.Int("runs", 0, "how many random schedules to run, each with a new cluster and the next seed")
+	stepsPerRun = flag.Int("steps", 20, "steps in each random schedule, with one to four faults each")
+	logLevel    = flag.String("log-level", "info", "the nodes' --log-level")
 )
 
 // leastAnsweredPerStep keeps a cluster that hardly answers from passing.
@@ -36,8 +36,20 @@ type report struct {
 	slowestRecovery time.Duration
 }
 
-func TestFaults(t *testing.T) {
-	binary := buildWith(t)
+// TestFixedSchedule meets every kind of fault, or with -plant the steps that suit that bug.
+func TestFixedSchedule(t *testing.T) {
+	steps := tour()
+	if *plant != "" {
+		steps = bugs[*plant].steps
+	}
+	t.Log(run(t, build(t), *firstSeed, steps))
+}
+
+func TestRandomSchedules(t *testing.T) {
+	if *runs == 0 {
+		t.Skip("takes about a minute for each run: pass -runs")
+	}
+	binary := build(t)
 	var mu sync.Mutex
 	total := report{injected: map[string]int{}}
 	t.Cleanup(func() { t.Log(total) })
@@ -45,18 +57,8 @@ func TestFaults(t *testing.T) {
 		seed := *firstSeed + uint64(i)
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			size := 3
-			if seed%4 == 0 {
-				size = 5
-			}
-			w := newWorld(t, binary, seed, size)
-			defer w.close()
-			defer w.keepEvidence(seed)
-			w.follow(seed, repeat(*steps, anything))
-			w.conclude()
-			r := w.judge()
-			w.verify()
-			t.Logf("%d nodes, %d faults, %+v", size, r.faults(), r.operations)
+			r := run(t, binary, seed, repeat(*stepsPerRun, anything))
+			t.Logf("%d faults, operations %+v", r.faults(), r.operations)
 			mu.Lock()
 			defer mu.Unlock()
 			total.add(r)
@@ -64,25 +66,44 @@ func TestFaults(t *testing.T) {
 	}
 }
 
-// conclude ends the load, has the cluster account for all of it, and checks the history.
-func (w *world) conclude() {
-	w.load.Stop()
-	w.load.Audit(w.t, w.victim().Node)
-	w.findings = w.load.History.Check()
+func build(t *testing.T) string {
+	bug, known := bugs[*plant]
+	if !known && *plant != "" {
+		t.Fatalf("-plant takes one of %v", slices.Sorted(maps.Keys(bugs)))
+	}
+	return buildWith(t, bug.edits...)
 }
 
-func (w *world) judge() report {
-	r := report{w.injected, w.load.History.Counts(), w.slowestRecovery}
+// run takes a new cluster through the steps. Every fourth seed has five nodes.
+func run(t *testing.T, binary string, seed uint64, steps []scenario) report {
+	size := 3
+	if seed%4 == 0 {
+		size = 5
+	}
+	t.Logf("seed %d, %d nodes", seed, size)
+	w := newWorld(t, binary, seed, size)
+	defer w.close()
+	defer w.keepEvidence(seed)
+	w.follow(seed, steps)
+	w.conclude(len(steps) * leastAnsweredPerStep)
+	return report{w.injected, w.load.History.Counts(), w.slowestRecovery}
+}
+
+// conclude ends the load, has the cluster account for all of it, and checks the history.
+func (w *world) conclude(leastAnswered int) {
+	w.load.Stop()
+	if counts := w.load.History.Counts(); counts.Answered < leastAnswered {
+		w.t.Errorf("too few operations were answered: %+v", counts)
+	}
+	w.load.Audit(w.t, w.victim().Node)
 	if err := w.load.Surprise(); err != nil {
 		w.t.Errorf("a reply that no fault explains: %v", err)
 	}
-	if r.operations.Answered < *steps*leastAnsweredPerStep {
-		w.t.Errorf("too few operations were answered: %+v", r.operations)
-	}
+	w.findings = w.load.History.Check()
 	for _, finding := range w.findings {
 		w.t.Error(finding)
 	}
-	return r
+	w.verify()
 }
 
 // keepEvidence saves what it takes to understand a failure, in a directory that outlives the test.

@@ -13,6 +13,9 @@ import (
 var networkFaults = []fault{partition, oneWay, bridge, flapping, delay, packetLoss, resets, gossipDown, raftDown}
 
 func (w *world) impose(fault string, targets []*machine, rule network.Rule) (heal func()) {
+	if w.network == nil {
+		return func() {}
+	}
 	w.count(fault, targets...)
 	w.network.Set(rule)
 	return w.network.Heal
@@ -33,6 +36,8 @@ func (w *world) isolate(side ...*machine) (heal func()) {
 }
 
 func partition(w *world) func() { return w.isolate(w.minority()...) }
+
+func isolateLeader(w *world) func() { return w.isolate(w.leader) }
 
 func oneWay(w *world) func() {
 	side, mute := w.minority(), w.random.IntN(2) == 0
@@ -90,9 +95,6 @@ func raftDown(w *world) func() {
 // readThroughDeposedLeader is the hardest case for reads that skip the log. A stalled sync keeps
 // the leader from noticing that it is cut off, and its clients only read while the others write.
 func readThroughDeposedLeader(w *world) {
-	if w.network == nil {
-		return
-	}
 	old := w.leader
 	w.load.SetReadOnly(old.Node, true)
 	defer w.load.SetReadOnly(old.Node, false)

@@ -19,7 +19,7 @@ import (
 var processFaults = []fault{
 	func(w *world) func() { return w.kill("kill one", w.pick(1)...) },
 	func(w *world) func() { return w.kill("kill two", w.pick(2)...) },
-	func(w *world) func() { return w.kill("kill all", w.machines...) },
+	killAll,
 	freeze,
 	func(w *world) func() { return w.cutPower("power loss on one", w.victim()) },
 	powerLossOnAll,
@@ -30,6 +30,8 @@ func (w *world) kill(fault string, machines ...*machine) (heal func()) {
 	killAtOnce(machines)
 	return func() { w.start(machines...) }
 }
+
+func killAll(w *world) (heal func()) { return w.kill("kill all", w.machines...) }
 
 func killAtOnce(machines []*machine) {
 	for _, m := range machines {
@@ -66,6 +68,8 @@ func (w *world) cutPower(fault string, machines ...*machine) (heal func()) {
 }
 
 func (w *world) reboot(m *machine, torn bool) {
+	mounting.Lock()
+	defer mounting.Unlock()
 	m.mayExit = true
 	if torn {
 		must(w.t, m.disk.RebootTorn(w.random.Uint64()))
@@ -161,7 +165,8 @@ func killInDemotion(w *world) {
 	pair := w.pick(2)
 	through, demoted := pair[0], pair[1]
 	args := slices.Concat(through.Prefix, []string{through.Binary, "member", "demote", demoted.Name, "--addr", through.Addr(), "--timeout", "5s"})
-	command := rig.Spawn(w.t, "member demote", rig.Command{Args: args})
+	var command *rig.Process
+	exclusively(func() { command = rig.Spawn(w.t, "member demote", rig.Command{Args: args}) })
 	w.linger(10*time.Millisecond, 150*time.Millisecond)
 	w.kill("kill in a demotion", w.leader)()
 	command.Wait()
@@ -185,7 +190,7 @@ func startCopy(w *world) {
 	must(w.t, os.CopyFS(twin.DataDir, os.DirFS(original.DataDir)))
 	w.awaitService()
 	w.count("copied directory", original)
-	twin.Start()
+	exclusively(twin.Start)
 	w.expectStop(twin.Wait(), "copy")
 }
 

@@ -17,20 +17,37 @@ type scenario func(*world)
 // staged are the scenarios that need a certain moment, or a cluster that is otherwise whole.
 var staged = []scenario{
 	crashInSnapshot, crashInCompaction, crashInInstall, killInReplacement, killInDemotion, startCopy, readThroughDeposedLeader,
-	func(w *world) { damage(oneOf(w, targets), false)(w) },
-	func(w *world) { damage(oneOf(w, targets), true)(w) },
+}
+
+var families = [][]fault{processFaults, networkFaults, diskFaults, clockFaults}
+
+// tour is a schedule that holds every kind of fault.
+func tour() []scenario {
+	steps := slices.Clone(staged)
+	for _, target := range targets {
+		steps = append(steps, damage(target, false), damage(target, true))
+	}
+	for i := range networkFaults { // the largest family
+		var faults []fault
+		for _, family := range slices.Backward(families) {
+			faults = append(faults, family[i%len(family)])
+		}
+		steps = append(steps, together(faults...))
+	}
+	return steps
 }
 
 func oneOf[T any](w *world, choices []T) T { return choices[w.random.IntN(len(choices))] }
 
+// anything is one step of a random schedule.
 func anything(w *world) {
-	if w.random.IntN(5) == 0 {
+	switch w.random.IntN(20) {
+	case 0, 1, 2:
 		oneOf(w, staged)(w)
 		return
-	}
-	families := [][]fault{processFaults, diskFaults, clockFaults}
-	if w.network != nil {
-		families = append(families, networkFaults)
+	case 3:
+		damage(oneOf(w, targets), w.random.IntN(2) == 0)(w)
+		return
 	}
 	var faults []fault
 	for _, family := range w.random.Perm(len(families))[:1+w.random.IntN(len(families))] {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,6 +28,16 @@ const (
 	pollInterval  = 10 * time.Millisecond
 	gossipPort    = 7946
 )
+
+// mounting keeps one run from starting a process while another mounts a disk. go-fuse then has a
+// file open without O_CLOEXEC, and a child that inherited it would keep the disk busy.
+var mounting sync.Mutex
+
+func exclusively(action func()) {
+	mounting.Lock()
+	defer mounting.Unlock()
+	action()
+}
 
 // A machine is a node with the disk and clock that it runs on.
 type machine struct {
@@ -64,7 +75,8 @@ func newWorld(t *testing.T, binary string, seed uint64, size int) *world {
 	}
 	w.cluster = rig.New(t, size, "--log-level", *logLevel)
 	for i, node := range w.cluster.Nodes {
-		m := &machine{Node: node, index: i, disk: faultfs.Mount(t), clockFile: filepath.Join(t.TempDir(), "clock")}
+		m := &machine{Node: node, index: i, clockFile: filepath.Join(t.TempDir(), "clock")}
+		exclusively(func() { m.disk = faultfs.Mount(t) })
 		m.Binary, m.DataDir, m.Client.Timeout = binary, filepath.Join(m.disk.Path(), "data"), clientTimeout
 		m.Env = []string{clockFileVariable + "=" + m.clockFile}
 		if w.network != nil {
@@ -131,7 +143,7 @@ func (w *world) start(machines ...*machine) {
 			}
 		}
 		m.mayExit = false
-		m.Start()
+		exclusively(m.Start)
 		log := fmt.Sprintf("%03d-%s.log", len(w.processes), m.Name)
 		w.processes[log] = m.Process
 		w.note("started %s", log)
