@@ -25,37 +25,30 @@ var ErrNotReading = errors.New("the client does not read its replies")
 // AwaitRoom waits until at most limitBytes are unsent, or none while the pool is tight.
 // It reports false if the client stops reading first.
 func (s *Socket) AwaitRoom(limitBytes int) bool {
-	for {
-		unsent := int(s.unsentBytes.Load())
-		switch {
-		case unsent == 0:
-			return true
-		case unsent > limitBytes: // its own doing, and no reason for anyone to give way
-		case s.pool.Tight():
-			s.pool.NoteShortage()
-		default:
-			return true
-		}
-		if !s.awaitProgress(limitBytes) {
+	const interval = budget.Patience / 10 // for looking at the pool, in which others may make room
+	for stalled := time.Duration(0); !s.hasRoom(limitBytes); {
+		if stalled >= roomTimeout {
 			return false
 		}
-	}
-}
-
-// awaitProgress waits until the sender gets further, or until others have made room in the pool.
-func (s *Socket) awaitProgress(limitBytes int) bool {
-	const interval = budget.Patience / 10
-	for waited := time.Duration(0); waited < roomTimeout; waited += interval {
 		select {
 		case <-s.progress:
-			return true
+			stalled = 0
 		case <-time.After(interval):
-			if !s.pool.Tight() && int(s.unsentBytes.Load()) <= limitBytes {
-				return true
-			}
+			stalled += interval
 		}
 	}
-	return false
+	return true
+}
+
+func (s *Socket) hasRoom(limitBytes int) bool {
+	switch unsent := int(s.unsentBytes.Load()); {
+	case unsent > limitBytes: // its own doing, and no reason for anyone to give way
+		return false
+	case unsent > 0 && s.pool.Tight():
+		s.pool.NoteShortage()
+		return false
+	}
+	return true
 }
 
 // Err is the reason why replies were lost, if any were.
