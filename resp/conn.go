@@ -21,6 +21,10 @@ const (
 
 	// At a shutdown, a client that keeps sending is served for this much longer.
 	drainWindow = time.Second
+
+	// A client that is still sending when its connection ends may pause this long, and yet read the last reply.
+	lingerQuiet   = 5 * time.Second
+	shutdownQuiet = 250 * time.Millisecond
 )
 
 // A conn is one client. Its goroutine owns every field unless a comment says otherwise.
@@ -116,7 +120,11 @@ func (c *conn) close() {
 	if secure, ok := c.stream.(*tls.Conn); ok {
 		_ = secure.CloseWrite()
 	}
-	c.socket.Finish()
+	quiet := lingerQuiet
+	if c.server.isDraining() {
+		quiet = shutdownQuiet
+	}
+	c.socket.Finish(quiet)
 	if errors.Is(c.socket.Err(), socket.ErrNotReading) {
 		c.server.warn("dropped a client that does not read its replies", "client", c.socket.RemoteAddr())
 	}

@@ -122,31 +122,32 @@ func (a *attempt) run(fd uintptr) {
 }
 
 const (
-	lingerQuiet = 250 * time.Millisecond
-	lingerLimit = 30 * time.Second
+	backlogCheck = 100 * time.Millisecond
+	lingerLimit  = 30 * time.Second
 )
 
 // Finish sends the backlog and closes. Meanwhile it reads and drops what the client still sends:
 // closing with input unread resets the connection, and the client would lose the last replies.
-func (s *Socket) Finish() {
+// It waits for the client to close its end, or to send nothing for as long as quiet.
+func (s *Socket) Finish(quiet time.Duration) {
 	defer s.Close()
 	giveUp := time.Now().Add(lingerLimit)
 	for s.unsentBytes.Load() > 0 && time.Now().Before(giveUp) {
-		if !s.dropInput(giveUp) {
+		if !s.dropInput(backlogCheck, giveUp) {
 			s.AwaitRoom(0)
 			return
 		}
 	}
 	if s.CloseWrite() == nil {
-		s.dropInput(giveUp)
+		s.dropInput(quiet, giveUp)
 	}
 }
 
 // dropInput reads until the client pauses, and reports whether it may send more.
-func (s *Socket) dropInput(giveUp time.Time) (open bool) {
+func (s *Socket) dropInput(quiet time.Duration, giveUp time.Time) (open bool) {
 	scratch := make([]byte, 4<<10)
 	for now := time.Now(); now.Before(giveUp); now = time.Now() {
-		_ = s.SetReadDeadline(now.Add(lingerQuiet))
+		_ = s.SetReadDeadline(now.Add(quiet))
 		if _, err := s.Stream.Read(scratch); err != nil {
 			return errors.Is(err, os.ErrDeadlineExceeded)
 		}

@@ -59,7 +59,7 @@ func TestBytesStayInOrderThroughTheBacklog(t *testing.T) {
 		received <- all
 	}()
 	write(sent[len(sent)/2:])
-	s.Finish()
+	s.Finish(0)
 	if got := <-received; !bytes.Equal(got, sent) || pool.UsedBytes() != 0 {
 		t.Errorf("got %d bytes that differ from the %d sent, or %d are still held", len(got), len(sent), pool.UsedBytes())
 	}
