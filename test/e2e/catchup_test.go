@@ -23,7 +23,7 @@ const (
 func TestFarBehindFollowerCatchesUpUnderLoadOnBoundedDisk(t *testing.T) {
 	// The data is 4 MiB. The follower misses more than any disk then holds, so
 	// only a snapshot can bring it back.
-	const diskLimitBytes, missedBytes = 192 * mebibyte, 256 * mebibyte
+	const diskLimitBytes, missedBytes = 128 * mebibyte, 160 * mebibyte
 	c := rig.Start(t, 3)
 	behind := c.Follower()
 	behind.Kill()
