@@ -79,6 +79,18 @@ func TestOneTransactionIsBoundedAndRunsToItsEnd(t *testing.T) {
 	}
 }
 
+func TestAShortageRefusesATransactionWholeOrNotAtAll(t *testing.T) {
+	n := newNode(t)
+	n.check("ONCE event INCR usage", ":1")
+	n.stamp.MaxMemoryBytes = 1
+	if got := render(n.exec("DEL usage", "SELECT 1", "ONCE event INCR usage")); !strings.HasPrefix(got, "-EXECABORT") {
+		t.Errorf("an ID that is new in its database gave %s", got)
+	}
+	if got := render(n.exec("RENAME usage final", "SEAL usage")); got != "[+OK, nil]" {
+		t.Errorf("sealing a key that had just been moved gave %s", got)
+	}
+}
+
 func TestWhatOnceKeepsInOneStepIsBounded(t *testing.T) {
 	n := newNode(t)
 	n.check("SETRANGE v 60000 x", ":60001")
@@ -89,6 +101,51 @@ func TestWhatOnceKeepsInOneStepIsBounded(t *testing.T) {
 	n.exec(lines...)
 	if kept := n.Stats().OnceIDs; kept == 0 || kept == len(lines) {
 		t.Fatalf("kept %d replies", kept)
+	}
+}
+
+func TestRepliesThatAreDroppedAreBoundedToo(t *testing.T) {
+	n := newNode(t)
+	value := strings.Repeat("v", 1<<20)
+	n.do("SET", "text", value)
+	n.do("HSET", "hash", "f", value)
+	for _, failing := range []string{"SET text x GET IFDEQ short", "HGETEX hash FIELDS 1 f NONSENSE"} {
+		r := request(slices.Repeat([]string{failing}, 1000)...)
+		if ran := n.execute(r).Ran; ran != r.Len() {
+			t.Errorf("%s copied its value: only %d fit in an entry", failing, ran)
+		}
+	}
+	tooLarge := "HGETEX hash FIELDS 40" + strings.Repeat(" f", 40)
+	var lines []string
+	for i := range 20 {
+		lines = append(lines, fmt.Sprintf("ONCE e%d %s", i, tooLarge))
+	}
+	if replies, _ := parse(n.exec(lines...)); !strings.HasPrefix(replies.Items[len(lines)-1].String(), tooMuchWork) {
+		t.Errorf("the last ONCE gave %s", replies.Items[len(lines)-1])
+	}
+}
+
+func TestALongNameIsPaidForWithEachField(t *testing.T) {
+	const fields = 5000
+	n := newNode(t)
+	name, write := strings.Repeat("k", 1<<20), []string{"HSETEX", "short", "PX", "10", "FIELDS", strconv.Itoa(fields)}
+	for i := range fields {
+		write = append(write, strconv.Itoa(i), "1")
+	}
+	n.do(write...)
+	n.check("HSET short lasting 1", ":1")
+	n.do("RENAME", "short", name)
+	if write[1] = name; !strings.HasPrefix(n.do(write...), tooMuchWork) {
+		t.Error("a write of many fields under a long name was not refused")
+	}
+
+	n.Snapshot()
+	n.stamp.TimeMs += 100
+	if allocated := allocatedBytes(func() { n.propose(fsm.Tick()) }); allocated > 16<<20 || n.Due(n.stamp.TimeMs) {
+		t.Errorf("collecting allocated %d bytes, or left dead fields", allocated)
+	}
+	if got := n.do("HGETALL", name); got != `["lasting", "1"]` {
+		t.Errorf("the hash holds %.100s", got)
 	}
 }
 

@@ -17,6 +17,7 @@ const (
 	storeWork    = 15 // to store one
 	floatWork    = 60
 	bigFloatWork = 10_000
+	nameKiBWork  = 8 // to compare 1,024 bytes of a key's name
 
 	storedBytesPerWork = 8 // low enough to bound the memory that one step can take
 	copiedBytesPerWork = 32

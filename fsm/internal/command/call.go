@@ -141,7 +141,11 @@ func (c *call) open(kind keyspace.Kind) (keyspace.Writer, error) {
 	if err != nil {
 		return key, err
 	}
-	return key, checkKind(key.Kind, kind)
+	if err := checkKind(key.Kind, kind); err != nil || kind != keyspace.Hash {
+		return key, err
+	}
+	// Each field that changes finds its key again, which takes long only if the name is.
+	return key, c.afford(int64(len(c.args[1])>>10) * nameKiBWork * int64(len(c.args)))
 }
 
 func checkKind(got, want keyspace.Kind) error {

@@ -97,12 +97,11 @@ func (e *Executor) Watch(id keyspace.WatchID, keys [][]byte) {
 func (e *Executor) Transaction(commands iter.Seq[[][]byte], count int, watchHeld bool) {
 	c, mark := e.beginStep()
 	e.charge(commandWork + int64(count))
-	for args := range commands {
-		if err := c.admitToTransaction(args); err != nil {
-			c.out = reply.Error(c.out, "EXECABORT Transaction discarded because of: "+err.Error())
-			return
-		}
+	if err := c.admitTransaction(commands); err != nil {
+		c.out = reply.Error(c.out, "EXECABORT Transaction discarded because of: "+err.Error())
+		return
 	}
+	e.shortage = nil // an admitted transaction is not stopped halfway for want of room
 	if !watchHeld {
 		c.out = c.Protocol.NullArray(c.out)
 		return
@@ -114,12 +113,23 @@ func (e *Executor) Transaction(commands iter.Seq[[][]byte], count int, watchHeld
 	c.limitReply(mark)
 }
 
-func (c *call) admitToTransaction(args [][]byte) error {
-	cmd, err := c.admit(args)
-	if err == nil && c.shortage != nil && (cmd.has(mayWrite) || c.wouldGrow(cmd, args)) {
-		return c.shortage
+// admitTransaction checks each command against the database that it will run in.
+func (c *call) admitTransaction(commands iter.Seq[[][]byte]) error {
+	probe := *c
+	for args := range commands {
+		cmd, err := probe.admit(args)
+		switch {
+		case err != nil:
+			return err
+		case c.shortage != nil && (cmd.has(mayWrite) || probe.wouldGrow(cmd, args)):
+			return c.shortage
+		case cmd.name == "select":
+			if db, err := parseDB(args[1]); err == nil {
+				probe.DB = db
+			}
+		}
 	}
-	return err
+	return nil
 }
 
 func (e *Executor) beginStep() (*call, mark) {

@@ -66,9 +66,12 @@ func hGetEx(c *call) error {
 		return err
 	}
 	var o fieldOptions
-	if err := o.parse(c); err != nil || o.form == unspecified {
-		c.fields(&value, o.fields)
+	if err := o.parse(c); err != nil {
 		return err
+	}
+	if o.form == unspecified {
+		c.fields(&value, o.fields)
+		return nil
 	}
 	key, err := c.open(keyspace.Hash)
 	if err != nil {

@@ -112,6 +112,10 @@ func (c *call) runOnce(args [][]byte) (resp3 []byte, remember bool) {
 	inner.out, inner.Protocol, inner.inOnce = out, reply.RESP3, true
 	start := inner.beginReply()
 	inner.dispatch(args)
+	if inner.overflow {
+		// The reply was built before it was dropped, and the step's own limit never saw it.
+		c.spend(maxReplyBytes / storedBytesPerWork)
+	}
 	inner.limitReply(start)
 	return inner.out, reply.Kind(inner.out[0]) != reply.KindError || inner.changedSince(start)
 }

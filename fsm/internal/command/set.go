@@ -112,12 +112,18 @@ func (c *call) setIf(text []byte, o setOptions) (done bool, err error) {
 		if err := checkKind(key.Kind, keyspace.String); err != nil {
 			return false, err
 		}
+	}
+	// The old value is copied only after the last check: no limit counts a reply that an error replaces.
+	if done, err = c.holds(o.condition, key.Value, o.operand); err != nil {
+		return false, err
+	}
+	if o.replyOld {
 		c.text(key.Value)
 	}
-	if done, err = c.holds(o.condition, key.Value, o.operand); done {
+	if done {
 		c.setText(&key, text, o.expiry.form, deadlineMs)
 	}
-	return done, err
+	return done, nil
 }
 
 func set(c *call) error {

@@ -124,12 +124,19 @@ func (db *DB) collectField() bool {
 	r, found := db.keys.firstWith(due.code, func(r record) bool {
 		return r.hash != nil && r.hash.bookedDeadlineMs == due.atMs
 	})
-	if found {
-		w := Writer{Value: db.value(r), db: db, code: r.code, name: bytes.Clone(r.name)}
-		h := w.ownHash()
-		dead, _ := h.fields.soonest()
-		h.fields.delete(db.space.generation, dead)
+	if !found {
+		return false
+	}
+	w := Writer{Value: db.value(r), db: db, code: r.code}
+	h := w.ownHash()
+	dead, _ := h.fields.soonest()
+	h.fields.delete(db.space.generation, dead)
+	if h == r.hash {
+		// The key ends when it did before, so its record, whose name may be huge, needs no write.
+		db.book(r.code, h)
+	} else {
+		w.name = bytes.Clone(r.name)
 		w.storeHash()
 	}
-	return found
+	return true
 }

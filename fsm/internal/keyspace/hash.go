@@ -172,12 +172,15 @@ func (w *Writer) ownHash() *hash {
 
 // storeHash brings the key's record and the database's books up to date with the hash.
 func (w *Writer) storeHash() {
-	db, h := w.db, w.hash
+	w.db.book(w.code, w.hash)
+	w.db.keys.put(w.db.space.generation, w.code, w.name, w.hash.endMs(), 0, w.hash)
+}
+
+func (db *DB) book(code uint64, h *hash) {
 	size, firstMs := hashOverheadBytes+h.fields.bytes, h.fields.deadlines.first().atMs
 	db.hashBytes += size - h.bookedBytes
-	db.fieldDeadlines.move(w.code, h.bookedDeadlineMs, firstMs)
+	db.fieldDeadlines.move(code, h.bookedDeadlineMs, firstMs)
 	h.bookedBytes, h.bookedDeadlineMs = size, firstMs
-	db.keys.put(db.space.generation, w.code, w.name, h.endMs(), 0, h)
 }
 
 // unbook takes a hash, which may be nil, off the database's books.
