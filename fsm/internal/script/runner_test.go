@@ -128,6 +128,7 @@ func TestRepliesThatRedis7CannotConfirm(t *testing.T) {
 	expect(t, usual(), [][2]string{
 		{"local t={} for i,n in ipairs{0.1,1/3,1e18,1e19,2^63,1e-6,1e-7,1.5e-4,0.1+0.2,-0,1e300,123456.12345678} do t[i]=redis.call('ECHO',n) end return t",
 			`["0.1", "0.3333333333333333", "1000000000000000000", "1e+19", "9223372036854776000", "0.000001", "1e-7", "0.00015", "0.30000000000000004", "0", "1e+300", "1.2345612345678e+5"]`},
+		{"local zero=0 return {tostring(-100*zero),tostring(1/(-100*zero)),tostring(-zero)}", `["0", "inf", "-0"]`},
 		{"return {{double=0.1},{double=0/0},{double=-0}}", `["0.1", "nan", "-0"]`},
 		{"return {2^63,-2^64,1/0,string.format('%d',1e30)}", `[:9223372036854775807, :-9223372036854775808, :9223372036854775807, "9223372036854775807"]`},
 		{"local nan=0/0 return {tostring(nan),tostring(-nan),string.format('%f',-nan),bit.tobit(nan)}", `["-nan", "-nan", "-nan", :0]`},
