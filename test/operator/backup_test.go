@@ -56,7 +56,7 @@ func restored(t *testing.T, name, backup string) *rig.Node {
 func TestBackupUnderLoadRestoresEverything(t *testing.T) {
 	c := rig.Start(t, 3)
 	conn := c.Leader().Dial()
-	fill(t, conn, "key:", 20_000)
+	fill(t, conn, 20_000)
 	script(t, conn, "ONCE event-1 INCRBY bill 5", "SEAL bill", "SEAL absent", "HPEXPIREAT key:1 "+farMs+" FIELDS 1 calls",
 		"SELECT 15", "SET \xff\x00 \r\n PXAT 9223372036854775807")
 	sha := pipe(t, conn, []string{"SCRIPT", "LOAD", "return 42"})[0].Text
@@ -98,7 +98,7 @@ func TestBackupUnderLoadRestoresEverything(t *testing.T) {
 
 func TestBackupAndRestoreAreWholeOrNothing(t *testing.T) {
 	node := rig.StartNode(t)
-	fill(t, node.Dial(), "key:", 10_000)
+	fill(t, node.Dial(), 10_000)
 	sound := []byte(node.MustCLI("backup", "-"))
 	folder := t.TempDir()
 	path := writeFile(t, filepath.Join(folder, "tally.backup"), sound)

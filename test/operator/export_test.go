@@ -34,7 +34,7 @@ func TestExportRows(t *testing.T) {
 func TestExportIsOnePointInTime(t *testing.T) {
 	const keys = 30_000
 	c := rig.Start(t, 3)
-	fill(t, c.Leader().Dial(), "key:", keys)
+	fill(t, c.Leader().Dial(), keys)
 	writers := startChurn(t, c.Leader().Dial(), lockstep()...)
 	for _, node := range c.Nodes {
 		before := writers.acknowledged.Load()

@@ -15,12 +15,12 @@ import (
 )
 
 // counts sums up the JSON of an import: copied, kept and skipped by type, and then the reasons for skipping.
-func counts(t *testing.T, result rig.Result, code int) string {
+func counts(t *testing.T, result rig.Result) string {
 	t.Helper()
 	report := decode[struct {
 		Types   map[string]struct{ Copied, Kept, Skipped int }
 		Reasons map[string]int `json:"skip_reasons"`
-	}](t, expect(t, result, code).Stdout)
+	}](t, expect(t, result, 0).Stdout)
 	return strings.ReplaceAll(fmt.Sprint(report.Types, report.Reasons), "map", "")
 }
 
@@ -36,7 +36,7 @@ func TestImportMatchesTheSource(t *testing.T) {
 	// The manual promises that these rights are enough. None of them can write.
 	source := startRedis(t, client.Options{}, strings.Fields("--user reader on >pass ~* +@read +@connection +multi +exec +info")...)
 	from := source.dial(t)
-	fill(t, from, "key:", keys)
+	fill(t, from, keys)
 	script(t, from, "RPUSH queue a", "SADD tags a", "SELECT 15", "SET \xff\x00 \r\n", "SET  ", "SET late 1 PXAT 9223372036854775807",
 		"HSET window \x00 \xfe", "PEXPIREAT window "+farMs)
 	c := rig.Start(t, 3)
@@ -47,8 +47,8 @@ func TestImportMatchesTheSource(t *testing.T) {
 	t.Logf("%d keys took %s", keys, time.Since(start).Round(100*time.Millisecond))
 	const summary = "[hash:{%d %d 0} list:{0 0 1} set:{0 0 1} string:{%d %d 0}] [unsupported:2]"
 	hashes, texts := keys/10+1, keys-keys/10+3
-	equal(t, "counts", counts(t, result, 0), fmt.Sprintf(summary, hashes, 0, texts, 0))
-	equal(t, "counts of a second run", counts(t, c.Leader().CLI("import", url, "--json"), 0), fmt.Sprintf(summary, 0, hashes, 0, texts))
+	equal(t, "counts", counts(t, result), fmt.Sprintf(summary, hashes, 0, texts, 0))
+	equal(t, "counts of a second run", counts(t, c.Leader().CLI("import", url, "--json")), fmt.Sprintf(summary, 0, hashes, 0, texts))
 	sameContent(t, dump(t, c.Leader().Dial()), dump(t, from))
 }
 
@@ -65,9 +65,9 @@ func TestImportOptions(t *testing.T) {
 		t.Helper()
 		args := append([]string{"import", source.url() + "/0", "--json"}, flags...)
 		before := dump(t, to)
-		equal(t, "counts of the dry run", counts(t, node.CLI(append(args, "--dry-run")...), 0), want)
+		equal(t, "counts of the dry run", counts(t, node.CLI(append(args, "--dry-run")...)), want)
 		sameContent(t, dump(t, to), before)
-		equal(t, "counts", counts(t, node.CLI(args...), 0), want)
+		equal(t, "counts", counts(t, node.CLI(args...)), want)
 	}
 
 	run("[hash:{1 2 1} string:{1 2 1}] [sealed:2]")
@@ -78,7 +78,7 @@ func TestImportOptions(t *testing.T) {
 	expect(t, node.CLI("import", source.url()+"/0", "--replace"), 0, "TYPE    COPIED  KEPT  SKIPPED", "sealed in Tally", `key "hsealed"`)
 
 	equal(t, "other databases before", script(t, to, "SELECT 1", "DBSIZE"), "+OK :0")
-	equal(t, "counts with a pattern", counts(t, node.CLI("import", source.url(), "--match", "[a]", "--json"), 0), "[string:{2 0 0}] []")
+	equal(t, "counts with a pattern", counts(t, node.CLI("import", source.url(), "--match", "[a]", "--json")), "[string:{2 0 0}] []")
 	equal(t, "other databases", script(t, to, "MGET a b", "SELECT 2", "GET a"), `["1", nil] +OK "2"`)
 }
 

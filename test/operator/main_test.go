@@ -82,12 +82,12 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-// fill writes keys that start with prefix: counters, of which a fifth have a deadline, and a tenth of hashes.
-func fill(t *testing.T, conn *client.Conn, prefix string, keys int) {
+// fill writes key:0, key:1 and so on: counters, of which a fifth have a deadline, and a tenth of hashes.
+func fill(t *testing.T, conn *client.Conn, keys int) {
 	t.Helper()
 	var commands [][]string
 	for i := range keys {
-		key, value := prefix+strconv.Itoa(i), strconv.Itoa(i*7919)
+		key, value := "key:"+strconv.Itoa(i), strconv.Itoa(i*7919)
 		switch {
 		case i%10 == 1:
 			commands = append(commands, []string{"HSET", key, "calls", value, "errors", "-1", "bytes", "0.5"})
