@@ -50,8 +50,10 @@ type Batcher struct {
 	// unsettled is set while a batch that was given up may still be applied. Reads must
 	// then go through the log, or one could succeed and the old write land after it.
 	unsettled bool
-	taken     []*waiter
-	requests  []*fsm.Request
+	// took is how long the last two answered batches took. One alone may have waited for an election.
+	took     [2]time.Duration
+	taken    []*waiter
+	requests []*fsm.Request
 }
 
 // NewBatcher returns a batcher that queues requests, and fails them when they are due, once Run is called.
@@ -104,8 +106,7 @@ func (b *Batcher) register() error {
 		}
 		b.registration = &registration
 	}
-	_, deadline := b.queue.take(nil, 0)
-	result, err := b.deliver(deadline, peer.MethodPropose, b.registration.Encode())
+	result, err := b.deliver(time.Now().Add(idleAttempt), peer.MethodPropose, b.registration.Encode())
 	switch {
 	case errors.Is(err, peer.ErrRefused):
 		return fmt.Errorf("the leader refused this node: %w", err)
@@ -126,19 +127,20 @@ func (b *Batcher) register() error {
 // sendNext sends one batch, and reports whether there was anything to send.
 func (b *Batcher) sendNext() bool {
 	var deadline time.Time
-	b.taken, deadline = b.queue.take(b.taken[:0], maxBatchBytes)
+	b.taken, deadline = b.queue.take(b.taken[:0], 2*min(b.took[0], b.took[1]))
 	released := b.queue.takeReleased()
 	if len(b.taken) == 0 && len(released) == 0 {
 		return false
 	}
 	method, payload := b.encode(released)
+	started := time.Now()
 	result, err := b.deliver(deadline, method, payload)
 	if err == nil {
 		err = b.check(result)
 	}
 	switch {
 	case err == nil:
-		b.unsettled = false
+		b.unsettled, b.took = false, [2]time.Duration{time.Since(started), b.took[0]}
 		b.distribute(result.Responses)
 	case errors.Is(err, peer.ErrNotDone):
 		b.queue.requeue(b.taken)

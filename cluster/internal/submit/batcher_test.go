@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -31,6 +33,7 @@ type flakyLeader struct {
 	fault   fault
 	held    [][]byte
 	methods []peer.Method
+	delay   time.Duration // of each answer
 }
 
 func (l *flakyLeader) set(f fault) {
@@ -39,11 +42,20 @@ func (l *flakyLeader) set(f fault) {
 	l.fault = f
 }
 
+func (l *flakyLeader) latency() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.delay
+}
+
 func (l *flakyLeader) apply(proposal []byte) ([]byte, error) {
 	return l.machine.Apply(l.machine.Index()+1, fsm.Stamp{TimeMs: 1}.Entry(proposal))
 }
 
-func (l *flakyLeader) Call(_ context.Context, _ string, method peer.Method, payload []byte) ([]byte, error) {
+func (l *flakyLeader) Call(ctx context.Context, _ string, method peer.Method, payload []byte) ([]byte, error) {
+	if !pause(ctx, l.latency()) {
+		return nil, ctx.Err()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.methods = append(l.methods, method)
@@ -148,6 +160,31 @@ func TestAnEndedOriginIsUnknownOnceAndThenReplaced(t *testing.T) {
 		}
 		if got, err := do("INCR n"); got != ":1\r\n" {
 			t.Errorf("got %q, %v", got, err)
+		}
+	})
+}
+
+func TestOverloadStillAnswersWhatItApplies(t *testing.T) {
+	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
+		l.mu.Lock()
+		l.delay = 330 * time.Millisecond
+		l.mu.Unlock()
+		var answered, unknown atomic.Int32
+		var clients sync.WaitGroup
+		command := "SET k " + strings.Repeat("x", maxBatchBytes/2)
+		for range 60 {
+			clients.Go(func() {
+				if _, err := do(command); err == nil {
+					answered.Add(1)
+				} else if !errors.Is(err, fsm.ErrNotApplied) {
+					unknown.Add(1)
+				}
+			})
+			time.Sleep(100 * time.Millisecond)
+		}
+		clients.Wait()
+		if answered.Load() < 18 || unknown.Load() > answered.Load()/4 { // only the last few, with no fresher ones to send
+			t.Errorf("%d answered and %d unknown", answered.Load(), unknown.Load())
 		}
 	})
 }

@@ -28,11 +28,12 @@ type queue struct {
 	wake  chan struct{}
 	spare sync.Pool // of *waiter
 
-	mu        sync.Mutex
-	waiters   []*waiter
-	released  []uint64  // watches to drop
-	busyUntil time.Time // the batcher looks at the queue again by then; zero until it has looked once
-	closed    bool
+	mu       sync.Mutex
+	waiters  []*waiter
+	released []uint64    // watches to drop
+	alarm    *time.Timer // fails the waiters that are due, whatever the batcher is busy with
+	alarmAt  time.Time   // no later than any waiter's deadline; zero if the alarm is off
+	closed   bool
 }
 
 // wait queues a request and blocks until it is finished.
@@ -42,10 +43,7 @@ func (q *queue) wait(request *fsm.Request, deadline time.Time) (fsm.Response, er
 		w = &waiter{done: make(chan struct{}, 1)}
 	}
 	w.request, w.deadline = request, deadline
-	if overtakes := q.push(w); overtakes {
-		timer := time.AfterFunc(time.Until(deadline), q.expire)
-		defer timer.Stop()
-	}
+	q.push(w)
 	<-w.done
 	response, err := w.response, w.err
 	*w = waiter{done: w.done}
@@ -53,24 +51,30 @@ func (q *queue) wait(request *fsm.Request, deadline time.Time) (fsm.Response, er
 	return response, err
 }
 
-// push reports whether the waiter is due before the batcher will next look.
-func (q *queue) push(w *waiter) (overtakes bool) {
+func (q *queue) push(w *waiter) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed {
 		w.finish(fsm.Response{}, fsm.ErrNotApplied)
-		return false
+		return
 	}
+	q.arm(w.deadline)
 	if q.waiters = append(q.waiters, w); len(q.waiters) == 1 {
-		q.signal()
+		select {
+		case q.wake <- struct{}{}:
+		default:
+		}
 	}
-	return q.busyUntil.IsZero() || w.deadline.Before(q.busyUntil)
 }
 
-func (q *queue) signal() {
-	select {
-	case q.wake <- struct{}{}:
-	default:
+func (q *queue) arm(deadline time.Time) {
+	if !q.alarmAt.IsZero() && !deadline.Before(q.alarmAt) {
+		return
+	}
+	if q.alarmAt = deadline; q.alarm == nil {
+		q.alarm = time.AfterFunc(time.Until(deadline), q.expire)
+	} else {
+		q.alarm.Reset(time.Until(deadline))
 	}
 }
 
@@ -82,6 +86,9 @@ func (q *queue) requeue(waiters []*waiter) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.waiters = slices.Insert(q.waiters, 0, waiters...)
+	for _, w := range waiters {
+		q.arm(w.deadline)
+	}
 }
 
 func (q *queue) release(watches ...uint64) {
@@ -94,6 +101,10 @@ func (q *queue) expire() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.failDue(time.Now())
+	q.alarmAt = time.Time{}
+	for _, w := range q.waiters {
+		q.arm(w.deadline)
+	}
 }
 
 func (q *queue) failDue(now time.Time) {
@@ -106,29 +117,40 @@ func (q *queue) failDue(now time.Time) {
 	})
 }
 
-// take fails the waiters that are due, and moves the first of the rest to taken, up to
-// maxBytes of requests. The batcher must come back by the deadline, when the next one is due.
-func (q *queue) take(taken []*waiter, maxBytes int) (_ []*waiter, deadline time.Time) {
+// take moves the next batch's waiters to taken, and returns the earliest of their deadlines.
+//
+// Under overload the oldest waiters are always nearly due, and each batch would be applied and then
+// given up. So when more waits than fits one batch, those with less time left than a batch needs stay behind.
+func (q *queue) take(taken []*waiter, needs time.Duration) (_ []*waiter, deadline time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := time.Now()
 	q.failDue(now)
-	q.busyUntil = now.Add(idleAttempt)
-	for i, w := range q.waiters {
-		if i == 0 || w.deadline.Before(q.busyUntil) {
-			q.busyUntil = w.deadline
-		}
-	}
-	size := 0
+	size, cutoff := 0, now
 	for _, w := range q.waiters {
-		if size >= maxBytes || size > 0 && size+w.request.Size() > maxBytes {
+		if size += w.request.Size(); size > maxBatchBytes && w.deadline.Sub(now) > needs {
+			cutoff = now.Add(needs)
 			break
 		}
-		size += w.request.Size()
-		taken = append(taken, w)
 	}
-	q.waiters = slices.Delete(q.waiters, 0, len(taken))
-	return taken, q.busyUntil
+	size, full := 0, false
+	q.waiters = slices.DeleteFunc(q.waiters, func(w *waiter) bool {
+		if full || !w.deadline.After(cutoff) {
+			return false
+		}
+		if full = size > 0 && size+w.request.Size() > maxBatchBytes; full {
+			return false
+		}
+		if size == 0 || w.deadline.Before(deadline) {
+			deadline = w.deadline
+		}
+		size, taken = size+w.request.Size(), append(taken, w)
+		return true
+	})
+	if len(taken) == 0 {
+		deadline = now.Add(idleAttempt)
+	}
+	return taken, deadline
 }
 
 func (q *queue) takeReleased() []uint64 {
