@@ -14,7 +14,7 @@ import (
 const (
 	enqueueTimeout = time.Second
 	// Entries that are in the leader's log but not committed are bounded in bytes, and by a least weight in number.
-	maxBytesInFlight   = 64 << 20
+	maxBytesInFlight   = 32 << 20
 	maxEntriesInFlight = 16
 )
 
@@ -38,6 +38,8 @@ func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, er
 	var future raft.ApplyFuture
 	err := await(ctx, func() error {
 		defer r.inFlight.Release(weight)
+		r.bytesInFlight.Add(int64(len(entry)))
+		defer r.bytesInFlight.Add(-int64(len(entry)))
 		future = r.raft.ApplyLog(log, enqueueTimeout)
 		return future.Error()
 	})

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -24,6 +25,8 @@ const (
 	heartbeatTimeout = 300 * time.Millisecond
 	// A leader whose disk takes this long for one write lets the others replace it.
 	stallAfter = time.Second
+	// Large entries get longer, as if the disk were this slow.
+	slowDiskBytesPerSecond = 4 << 20
 	// Raft loads this many entries at once for a follower, and each may be 17 MiB.
 	maxAppendEntries = 16
 	shutdownTimeout  = 2 * time.Second
@@ -42,14 +45,15 @@ type Config struct {
 // Raft is a running member of a raft cluster. Every wait in it ends with its context:
 // the library's futures may never resolve.
 type Raft struct {
-	id        string
-	raft      *raft.Raft
-	dir       *store.Dir
-	replica   *replica
-	transport *transport
-	hints     chan raft.Observation
-	inFlight  *semaphore.Weighted
-	stop      context.CancelFunc
+	id            string
+	raft          *raft.Raft
+	dir           *store.Dir
+	replica       *replica
+	transport     *transport
+	hints         chan raft.Observation
+	inFlight      *semaphore.Weighted
+	bytesInFlight atomic.Int64
+	stop          context.CancelFunc
 }
 
 // Start loads the snapshot and starts raft.
@@ -160,7 +164,7 @@ func (r *Raft) Hints() <-chan raft.Observation { return r.hints }
 // Stalled reports whether the disk has been busy with one write for too long.
 func (r *Raft) Stalled() bool {
 	since := r.dir.WritingSince()
-	return !since.IsZero() && time.Since(since) > stallAfter
+	return !since.IsZero() && time.Since(since) > stallAfter+time.Duration(r.bytesInFlight.Load())*time.Second/slowDiskBytesPerSecond
 }
 
 // Servers returns the latest configuration, which may be uncommitted. The caller must not change it.
