@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"tally/fsm"
 	"tally/internal/reply"
 )
 
@@ -110,7 +111,27 @@ func (c *conn) setTracking(args [][]byte) {
 	}
 }
 
-func (c *conn) refuseCaching([][]byte) { c.fail(errNoCaching) }
+func (c *conn) refuseCaching([][]byte) {
+	c.cachingRefused = true
+	c.fail(errNoCaching)
+}
+
+// refuseCached fails the read or the transaction that follows CLIENT CACHING, and reports whether this
+// command is it. rueidis ignores the refusal itself, and would cache any reply but an error for good.
+func (c *conn) refuseCached(row *fsm.Command, cmd *command) bool {
+	switch {
+	case c.transaction.open:
+		return false
+	case cmd.name == "multi":
+		c.multi(nil)
+		c.abortTransaction()
+	case cmd.run == nil && !row.Writes():
+		c.fail(errNoCaching)
+	default:
+		return false
+	}
+	return true
+}
 
 func (c *conn) acceptSwitch(args [][]byte) {
 	if is(args[2], "on") || is(args[2], "off") {

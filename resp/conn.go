@@ -40,10 +40,11 @@ type conn struct {
 	*round // nil while the connection waits for input
 
 	profile
-	authenticated bool
-	transaction   transaction
-	watch         watch
-	subscriptions subscriptions
+	authenticated  bool
+	cachingRefused bool // the last command was CLIENT CACHING
+	transaction    transaction
+	watch          watch
+	subscriptions  subscriptions
 
 	// failingUntil is set from a failed request until the input that had arrived behind it is used up.
 	// Meanwhile data commands fail without being run. The time bounds this for a client that never pauses.

@@ -89,6 +89,8 @@ func (c *conn) dispatch(args [][]byte) {
 	row, errorText := fsm.Check(args)
 	cmd := c.server.commands[row]
 	c.countCall(cmd)
+	toBeCached := c.cachingRefused
+	c.cachingRefused = false
 	switch {
 	case errorText != "":
 		c.reject(cmd, errorText)
@@ -101,6 +103,7 @@ func (c *conn) dispatch(args [][]byte) {
 	case c.onlyListens() && !cmd.is(subscriber):
 		c.reject(cmd, fmt.Sprintf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET "+
 			"are allowed in this context", row.Name()))
+	case toBeCached && c.refuseCached(row, cmd):
 	case c.transaction.open && !cmd.is(unqueued):
 		c.queue(cmd, args)
 	case cmd.run != nil:
