@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -32,6 +33,9 @@ func main() {
 	}
 }
 
+// credentials matches those in a URL, which an error about a stray argument would repeat.
+var credentials = regexp.MustCompile(`://.*@`)
+
 type exitCoder interface {
 	error
 	ExitCode() int
@@ -40,6 +44,7 @@ type exitCoder interface {
 func run(args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	hostname, _ := os.Hostname()
 	parser, err := kong.New(&commands{},
 		kong.Name("tally"),
@@ -57,7 +62,7 @@ func run(args []string) error {
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		return operatorError{statusUsage, fmt.Errorf("%w (see --help)", err)}
+		return operatorError{statusUsage, errors.New(credentials.ReplaceAllString(err.Error(), "://…@") + " (see --help)")}
 	}
 	return command.Run()
 }
