@@ -122,10 +122,6 @@ func (w *world) pick(count int) []*machine {
 
 func (w *world) victim() *machine { return w.pick(1)[0] }
 
-func (w *world) others(m *machine) []*machine {
-	return slices.Delete(slices.Clone(w.machines), m.index, m.index+1)
-}
-
 // linger lets a fault last for a random time. That is part of the schedule, not a wait for anything.
 func (w *world) linger(least, most time.Duration) {
 	time.Sleep(least + time.Duration(w.random.Int64N(int64(most-least))))
