@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -32,11 +31,11 @@ var (
 // transport mends raft's network transport. It embeds the concrete type, or pre-vote and Close would be lost.
 type transport struct {
 	*raft.NetworkTransport
-	ctx      context.Context
-	stalled  func() bool
-	raft     atomic.Pointer[raft.Raft]
-	installs atomic.Int32 // snapshots being sent
-	heavy    sync.Map     // by raft.ServerID, while a large append is under way: an *atomic.Bool, set while a heartbeat is too
+	ctx        context.Context
+	stalled    func() bool
+	raft       atomic.Pointer[raft.Raft]
+	installs   atomic.Int32 // snapshots being sent
+	heartbeats heartbeats
 }
 
 func newTransport(ctx context.Context, link *peer.Link, logger hclog.Logger, stalled func() bool) *transport {
@@ -57,11 +56,10 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		if t.stalled() {
 			return errStalled
 		}
-		if t.heartbeatAside(id, target, *request) {
-			*response = raft.AppendEntriesResponse{Term: request.Term, Success: true}
-			return nil
-		}
-		return t.NetworkTransport.AppendEntries(id, target, request, response)
+		sent := *request
+		return t.heartbeats.beat(id, sent.Term, response, func(answer *raft.AppendEntriesResponse) error {
+			return t.NetworkTransport.AppendEntries(id, target, &sent, answer)
+		})
 	}
 	for _, part := range splitAppend(request) {
 		if err := t.appendHeld(id, target, &part, response); err != nil || !response.Success {
@@ -74,8 +72,6 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 // appendHeld retries until the peer answers. Told of failures, raft would back
 // off for up to ten seconds, and a peer that is back would stay behind that long.
 func (t *transport) appendHeld(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
-	sent := t.announce(id, request)
-	defer sent()
 	for r := t.raft.Load(); ; r = t.raft.Load() {
 		if r != nil && r.CurrentTerm() != request.Term {
 			return errDeposed
@@ -84,7 +80,6 @@ func (t *transport) appendHeld(id raft.ServerID, target raft.ServerAddress, requ
 		if !t.stalled() && t.NetworkTransport.AppendEntries(id, target, request, response) == nil {
 			return nil
 		}
-		sent()
 		if r == nil || r.State() != raft.Leader || !seated(r, id) {
 			return errDeposed
 		}

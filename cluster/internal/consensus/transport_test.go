@@ -3,6 +3,8 @@ package consensus
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -41,4 +43,23 @@ func TestTransportKeepsPreVoteAndClose(t *testing.T) {
 	if !preVotes || !closes {
 		t.Errorf("pre-vote %t, close %t", preVotes, closes)
 	}
+}
+
+func TestASlowPeerKeepsTheLeaseOnlyForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var h heartbeats
+		started, sent := time.Now(), 0
+		silent := func(*raft.AppendEntriesResponse) error {
+			sent++
+			time.Sleep(rpcTimeout)
+			return errDeposed
+		}
+		var vouched time.Duration
+		for h.beat("b", 1, new(raft.AppendEntriesResponse), silent) == nil {
+			vouched = time.Since(started)
+		}
+		if vouched != leasePatience || sent != 1 {
+			t.Errorf("vouched for %s, with %d heartbeats", vouched, sent)
+		}
+	})
 }

@@ -1,7 +1,6 @@
 package peer
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -12,9 +11,7 @@ const (
 	frameHeaderBytes = 5
 	maxHelloBytes    = 4 << 10
 	maxProbeBytes    = 256 << 10
-	maxCallBytes     = 128 << 20
-	// Past this size a frame's length alone is no reason to allocate.
-	trustedLengthBytes = 1 << 20
+	maxCallBytes     = 64 << 20 // only members get this far
 )
 
 func writeFrame(w io.Writer, tag byte, payload []byte) error {
@@ -36,12 +33,7 @@ func readFrame(r io.Reader, maxBytes uint32) (tag byte, payload []byte, err erro
 	if size > maxBytes {
 		return 0, nil, fmt.Errorf("frame of %d bytes is past the limit of %d", size, maxBytes)
 	}
-	if size <= trustedLengthBytes {
-		payload = make([]byte, size)
-		_, err = io.ReadFull(r, payload)
-		return header[0], payload, err
-	}
-	var grown bytes.Buffer
-	_, err = io.CopyN(&grown, r, int64(size))
-	return header[0], grown.Bytes(), err
+	payload = make([]byte, size)
+	_, err = io.ReadFull(r, payload)
+	return header[0], payload, err
 }

@@ -40,7 +40,7 @@ func TestCallsReachOnlyTheNodeMeant(t *testing.T) {
 	} {
 		caller, callee := startLink(t, "a", "x", "secret"), startLink(t, c.node, c.cluster, c.secret)
 		caller.Locate("b", callee.listener.Addr().String())
-		payload := bytes.Repeat([]byte("x"), 2*trustedLengthBytes)
+		payload := bytes.Repeat([]byte("x"), 2*maxProbeBytes)
 		answer, err := caller.Call(t.Context(), "b", MethodPropose, payload)
 		if c.reached && !bytes.Equal(answer, payload) || !c.reached && !errors.Is(err, ErrNotDone) {
 			t.Errorf("%s: %d bytes, %v", name, len(answer), err)
@@ -92,7 +92,7 @@ func FuzzAdmit(f *testing.F) {
 		if admitted && caller.Channel != channelProbe && (caller.Cluster != "x" || caller.Wanted != "b") {
 			t.Fatalf("admitted %+v", caller)
 		}
-		if tag, payload, err := readFrame(bytes.NewReader(data), maxCallBytes); err == nil {
+		if tag, payload, err := readFrame(bytes.NewReader(data), maxProbeBytes); err == nil {
 			var again bytes.Buffer
 			if _ = writeFrame(&again, tag, payload); !bytes.HasPrefix(data, again.Bytes()) {
 				t.Fatalf("read a frame that isn't there: %q", again.Bytes())
