@@ -104,7 +104,8 @@ func wanting(m Member, role fsm.Role) Member { m.Role = role; return m }
 func settle(v View) (steps []string) {
 	for action := v.Next(); action.Step != StepNone && len(steps) < 20; action = v.Next() {
 		at := max(0, slices.IndexFunc(v.Members, func(m Member) bool { return m.ID == action.Member.ID }))
-		member, word := &v.Members[at], ""
+		member := &v.Members[at]
+		var word string
 		switch action.Step {
 		case StepSeat:
 			member.Seat, word = SeatNonVoter, "seat"
