@@ -7,7 +7,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
+	"syscall"
 	"time"
 
 	"tally/cluster/internal/peer"
@@ -59,7 +61,7 @@ func (n *Node) collectDigests(ctx context.Context, index uint64) (digests []Dige
 		digests[i] = Digest{Name: view.NameOf(member.ID), Err: errors.New("unreachable")}
 		if member.Live {
 			calls.Go(func() {
-				sum, err := n.link.Call(ctx, member.ID, peer.MethodDigest, binary.AppendUvarint(nil, index))
+				sum, err := n.askDigest(ctx, member.ID, index)
 				digests[i].Sum, digests[i].Err = hex.EncodeToString(sum), err
 			})
 		}
@@ -69,6 +71,16 @@ func (n *Node) collectDigests(ctx context.Context, index uint64) (digests []Dige
 		skipped = skipped || errors.Is(digest.Err, ErrRefused)
 	}
 	return digests, skipped
+}
+
+// askDigest tries again if the connection was broken, as a pooled one is after the member has restarted.
+func (n *Node) askDigest(ctx context.Context, memberID string, index uint64) ([]byte, error) {
+	payload := binary.AppendUvarint(nil, index)
+	sum, err := n.link.Call(ctx, memberID, peer.MethodDigest, payload)
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
+		return n.link.Call(ctx, memberID, peer.MethodDigest, payload)
+	}
+	return sum, err
 }
 
 // digest is the handler of peer.MethodDigest.
