@@ -19,7 +19,7 @@ type restoreCmd struct {
 }
 
 func (restoreCmd) Help() string {
-	return `Reads and checks the whole backup before it writes anything. Then start 'tally serve --data DIR', without --join or --bootstrap-expect, and add further nodes with empty data directories and --join. Restore on one node only: each restore founds a cluster of its own.
+	return `Reads and checks the whole backup before it writes anything. Then start 'tally serve --data DIR', and add further nodes with empty data directories and --join. Restore on one node only: each restore founds a cluster of its own.
 
 Counters go back to the time of the backup, so IDs drawn from them since would be drawn again. Move such counters ahead with INCRBY before clients return.
 
@@ -49,7 +49,7 @@ func (r refounding) content() string {
 
 func (r refounding) nextSteps() string {
 	return "\nNext:\n" +
-		line("  1. Start this node, without --join or --bootstrap-expect: tally serve --data %s", r.Data) +
+		line("  1. Start this node: tally serve --data %s", r.Data) +
 		"  2. Before clients return, move each counter that hands out IDs past the highest ID in use, with INCRBY.\n" +
 		"  3. Start the other nodes with empty data directories and --join.\n"
 }
