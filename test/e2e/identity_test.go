@@ -32,14 +32,7 @@ func TestCopiedDirectoryStopsBesideItsOriginal(t *testing.T) {
 
 func TestWipedLoneFounderDoesNotFoundASecondCluster(t *testing.T) {
 	t.Parallel()
-	c := rig.New(t, 1)
-	founder := c.Nodes[0]
-	founder.Expect = 0
-	c.Start()
-	c.Add()
-	c.Add()
-	c.Start()
-	c.WaitVoters(3)
+	c, founder := growFromOne(t)
 	founder.Do("INCRBY", "hits", "12")
 
 	founder.Kill()
@@ -113,4 +106,18 @@ func TestDirectoryFromAnotherClusterIsRefused(t *testing.T) {
 			t.Errorf("%s counts %d, want 5", n.Name, count)
 		}
 	}
+}
+
+// growFromOne returns three voters, whose founder runs with no cluster flags.
+func growFromOne(t *testing.T) (*rig.Cluster, *rig.Node) {
+	t.Helper()
+	c := rig.New(t, 1)
+	founder := c.Nodes[0]
+	founder.Expect = 0
+	c.Start()
+	c.Add()
+	c.Add()
+	c.Start()
+	c.WaitVoters(3)
+	return c, founder
 }

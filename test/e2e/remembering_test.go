@@ -49,14 +49,7 @@ func TestOldCopyIsStoppedByAMemberThatHasNoLeaderYet(t *testing.T) {
 
 func TestWipedFounderStopsAlsoWhenItStartsFirst(t *testing.T) {
 	t.Parallel()
-	c := rig.New(t, 1)
-	founder := c.Nodes[0]
-	founder.Expect = 0
-	c.Start()
-	c.Add()
-	c.Add()
-	c.Start()
-	c.WaitVoters(3)
+	c, founder := growFromOne(t)
 	founder.Do("INCRBY", "hits", "12")
 	others := c.Others(founder)
 	for _, n := range others {
