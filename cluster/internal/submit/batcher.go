@@ -52,6 +52,7 @@ type Batcher struct {
 	unsettled bool
 	// took is how long the last two answered batches took. One alone may have waited for an election.
 	took     [2]time.Duration
+	gatherer gatherer
 	taken    []*waiter
 	requests []*fsm.Request
 }
@@ -86,7 +87,7 @@ func (b *Batcher) Run(ctx context.Context) {
 			}
 			continue
 		}
-		if b.sendNext() {
+		if b.sendNext(ctx) {
 			continue
 		}
 		select {
@@ -125,9 +126,9 @@ func (b *Batcher) register() error {
 }
 
 // sendNext sends one batch, and reports whether there was anything to send.
-func (b *Batcher) sendNext() bool {
+func (b *Batcher) sendNext(ctx context.Context) bool {
 	var deadline time.Time
-	b.taken, deadline = b.queue.take(b.taken[:0], 2*min(b.took[0], b.took[1]))
+	b.taken, deadline = b.queue.take(b.taken[:0], 2*b.usualTime())
 	released := b.queue.takeReleased()
 	if len(b.taken) == 0 && len(released) == 0 {
 		return false
@@ -141,7 +142,10 @@ func (b *Batcher) sendNext() bool {
 	switch {
 	case err == nil:
 		b.unsettled, b.took = false, [2]time.Duration{time.Since(started), b.took[0]}
-		b.distribute(result.Responses)
+		leftOut := b.queue.len()
+		if allRan := b.distribute(result.Responses); allRan && len(payload) < maxBatchBytes/2 {
+			b.gatherer.gather(ctx, &b.queue, len(b.taken), leftOut, b.usualTime())
+		}
 	case errors.Is(err, peer.ErrNotDone):
 		b.queue.requeue(b.taken)
 		b.queue.release(released...)
@@ -154,6 +158,8 @@ func (b *Batcher) sendNext() bool {
 	}
 	return true
 }
+
+func (b *Batcher) usualTime() time.Duration { return min(b.took[0], b.took[1]) }
 
 func (b *Batcher) encode(released []uint64) (peer.Method, []byte) {
 	readsOnly, commands := !b.unsettled && len(released) == 0, 0
@@ -194,7 +200,7 @@ func (b *Batcher) check(result fsm.Result) error {
 }
 
 // distribute hands out the responses. Requests that the entry's budget didn't reach go first in the next batch.
-func (b *Batcher) distribute(responses []fsm.Response) {
+func (b *Batcher) distribute(responses []fsm.Response) (allRan bool) {
 	unrun := b.taken[:0]
 	for i, w := range b.taken {
 		if responses[i].Ran == 0 {
@@ -204,4 +210,5 @@ func (b *Batcher) distribute(responses []fsm.Response) {
 		}
 	}
 	b.queue.requeue(unrun)
+	return len(unrun) == 0
 }

@@ -42,6 +42,18 @@ func (l *flakyLeader) set(f fault) {
 	l.fault = f
 }
 
+func (l *flakyLeader) slowDown(delay time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.delay = delay
+}
+
+func (l *flakyLeader) calls() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.methods)
+}
+
 func (l *flakyLeader) latency() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -166,9 +178,7 @@ func TestAnEndedOriginIsUnknownOnceAndThenReplaced(t *testing.T) {
 
 func TestOverloadStillAnswersWhatItApplies(t *testing.T) {
 	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
-		l.mu.Lock()
-		l.delay = 330 * time.Millisecond
-		l.mu.Unlock()
+		l.slowDown(330 * time.Millisecond)
 		var answered, unknown atomic.Int32
 		var clients sync.WaitGroup
 		command := "SET k " + strings.Repeat("x", maxBatchBytes/2)
@@ -186,5 +196,22 @@ func TestOverloadStillAnswersWhatItApplies(t *testing.T) {
 		if answered.Load() < 18 || unknown.Load() > answered.Load()/4 { // only the last few, with no fresher ones to send
 			t.Errorf("%d answered and %d unknown", answered.Load(), unknown.Load())
 		}
+	})
+}
+
+func TestSmallRequestsGetATurnBetweenOutsizedOnes(t *testing.T) {
+	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
+		const delay = 200 * time.Millisecond
+		l.slowDown(delay)
+		var clients sync.WaitGroup
+		for range 8 {
+			clients.Go(func() { _, _ = do("SET k " + strings.Repeat("x", maxBatchBytes)) })
+		}
+		synctest.Wait()
+		started := time.Now()
+		if _, err := do("INCR n"); err != nil || time.Since(started) != 2*delay {
+			t.Errorf("got %v after %s", err, time.Since(started))
+		}
+		clients.Wait()
 	})
 }

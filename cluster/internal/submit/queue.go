@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +23,8 @@ func (w *waiter) finish(response fsm.Response, err error) {
 	w.done <- struct{}{}
 }
 
+func (w *waiter) outsized() bool { return w.request.Size() > maxBatchBytes }
+
 // queue holds what waits for the next batch. Each connection has at most one request in it,
 // and none of them has reached a log.
 type queue struct {
@@ -30,10 +33,13 @@ type queue struct {
 
 	mu       sync.Mutex
 	waiters  []*waiter
+	wanted   int         // wake is signalled when this many wait, at least one
 	released []uint64    // watches to drop
 	alarm    *time.Timer // fails the waiters that are due, whatever the batcher is busy with
 	alarmAt  time.Time   // no later than any waiter's deadline; zero if the alarm is off
 	closed   bool
+	// afterOutsized is set if the last batch was one request past maxBatchBytes.
+	afterOutsized bool
 }
 
 // wait queues a request and blocks until it is finished.
@@ -59,12 +65,38 @@ func (q *queue) push(w *waiter) {
 		return
 	}
 	q.arm(w.deadline)
-	if q.waiters = append(q.waiters, w); len(q.waiters) == 1 {
+	if q.waiters = append(q.waiters, w); len(q.waiters) == max(q.wanted, 1) {
 		select {
 		case q.wake <- struct{}{}:
 		default:
 		}
 	}
+}
+
+func (q *queue) len() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.waiters)
+}
+
+// await reports whether that many requests came to wait before ctx ended.
+func (q *queue) await(ctx context.Context, waiters int) bool {
+	defer q.wakeAt(1)
+	for q.wakeAt(waiters) < waiters {
+		select {
+		case <-q.wake:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+func (q *queue) wakeAt(waiters int) (waiting int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.wanted = waiters
+	return len(q.waiters)
 }
 
 func (q *queue) arm(deadline time.Time) {
@@ -121,6 +153,7 @@ func (q *queue) failDue(now time.Time) {
 //
 // Under overload the oldest waiters are always nearly due, and each batch would be applied and then
 // given up. So when more waits than fits one batch, those with less time left than a batch needs stay behind.
+// An outsized request is slow, so between two of them the others get a turn.
 func (q *queue) take(taken []*waiter, needs time.Duration) (_ []*waiter, deadline time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -133,9 +166,11 @@ func (q *queue) take(taken []*waiter, needs time.Duration) (_ []*waiter, deadlin
 			break
 		}
 	}
+	late := func(w *waiter) bool { return !w.deadline.After(cutoff) }
+	yield := q.afterOutsized && slices.ContainsFunc(q.waiters, func(w *waiter) bool { return !late(w) && !w.outsized() })
 	size, full := 0, false
 	q.waiters = slices.DeleteFunc(q.waiters, func(w *waiter) bool {
-		if full || !w.deadline.After(cutoff) {
+		if full || late(w) || yield && w.outsized() {
 			return false
 		}
 		if full = size > 0 && size+w.request.Size() > maxBatchBytes; full {
@@ -147,7 +182,7 @@ func (q *queue) take(taken []*waiter, needs time.Duration) (_ []*waiter, deadlin
 		size, taken = size+w.request.Size(), append(taken, w)
 		return true
 	})
-	if len(taken) == 0 {
+	if q.afterOutsized = size > maxBatchBytes; len(taken) == 0 {
 		deadline = now.Add(idleAttempt)
 	}
 	return taken, deadline
