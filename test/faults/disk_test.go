@@ -57,8 +57,9 @@ func voteRecord(store *raftboltdb.BoltStore) (record raft.Log, err error) {
 }
 
 func newestEntry(store *raftboltdb.BoltStore) (newest raft.Log, err error) {
-	index, err := store.FirstIndex()
-	for entry := new(raft.Log); store.GetLog(index, entry) == nil; index, entry = index+1, new(raft.Log) {
+	const keysPerIndex = 4096
+	key, err := store.FirstIndex()
+	for entry := new(raft.Log); store.GetLog(key, entry) == nil; key, entry = key+keysPerIndex, new(raft.Log) {
 		if len(entry.Data) > 0 {
 			newest = *entry
 		}

@@ -2,7 +2,6 @@ package limits
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"strings"
 	"sync"
@@ -17,8 +16,6 @@ import (
 	"tally/internal/remote"
 	"tally/test/internal/rig"
 )
-
-var largest = flag.Bool("largest", false, "also flood three nodes with 16 MiB values, which they don't yet withstand on 2 cores")
 
 const overloadTime = 6 * time.Second
 
@@ -104,9 +101,6 @@ func TestOverloadByHeavyCommands(t *testing.T) {
 		"looping scripts": {"instructions", []string{"EVAL", "while true do end", "0"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if c.args[0] == "SET" && !*largest {
-				t.Skip("a known fault: a flood of 16 MiB values causes elections on a small machine; -largest shows it")
-			}
 			var answered atomic.Int64
 			overload(t, 30, 16, repeating(&answered, c.limit, c.args...))
 			if answered.Load() == 0 {

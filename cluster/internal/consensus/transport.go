@@ -19,8 +19,6 @@ const (
 	// Connections kept for each peer: one for entries and one for heartbeats.
 	pooledConns = 2
 	retryPause  = 50 * time.Millisecond
-	// maxAppendBytes keeps a request of several entries well within rpcTimeout.
-	maxAppendBytes = 4 << 20
 )
 
 var (
@@ -36,14 +34,39 @@ type transport struct {
 	raft       atomic.Pointer[raft.Raft]
 	installs   atomic.Int32 // snapshots being sent
 	heartbeats heartbeats
+	received   chan raft.RPC
 }
 
 func newTransport(ctx context.Context, link *peer.Link, logger hclog.Logger, stalled func() bool) *transport {
-	return &transport{ctx: ctx, stalled: stalled, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	t := &transport{ctx: ctx, stalled: stalled, received: make(chan raft.RPC), NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: link.RaftStream(), Logger: logger, MaxPool: pooledConns, Timeout: rpcTimeout, MsgpackUseNewTimeFormat: true,
 		// Pipelining can deadlock after a rejected append (hashicorp/raft#612).
 		MaxRPCsInFlight: 1,
 	})}
+	go t.receive()
+	return t
+}
+
+func (t *transport) Consumer() <-chan raft.RPC { return t.received }
+
+// receive passes requests on to raft, with their entries whole again.
+func (t *transport) receive() {
+	for {
+		var rpc raft.RPC
+		select {
+		case rpc = <-t.NetworkTransport.Consumer():
+		case <-t.ctx.Done():
+			return
+		}
+		if request, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
+			request.Entries = joinPieces(request.Entries)
+		}
+		select {
+		case t.received <- rpc:
+		case <-t.ctx.Done():
+			return
+		}
+	}
 }
 
 // SetHeartbeatHandler keeps heartbeats on raft's main loop. Handled beside it, one can raise the term
@@ -62,6 +85,7 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		})
 	}
 	for _, part := range splitAppend(request) {
+		part.Entries = cutIntoPieces(part.Entries)
 		if err := t.appendHeld(id, target, &part, response); err != nil || !response.Success {
 			return err
 		}
@@ -93,27 +117,6 @@ func (t *transport) appendHeld(id raft.ServerID, target raft.ServerAddress, requ
 
 func seated(r *raft.Raft, id raft.ServerID) bool {
 	return slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
-}
-
-// splitAppend cuts a request into parts of bounded size. No part says that more is committed than it
-// has verified: a follower would take that up to its own last entry, which may be a stale one.
-func splitAppend(request *raft.AppendEntriesRequest) []raft.AppendEntriesRequest {
-	var parts []raft.AppendEntriesRequest
-	for rest := *request; len(parts) == 0 || len(rest.Entries) > 0; {
-		count, size := 0, 0
-		for count < len(rest.Entries) && (count == 0 || size+len(rest.Entries[count].Data) <= maxAppendBytes) {
-			size += len(rest.Entries[count].Data)
-			count++
-		}
-		part := rest
-		part.Entries, rest.Entries = rest.Entries[:count], rest.Entries[count:]
-		part.LeaderCommitIndex = min(part.LeaderCommitIndex, part.PrevLogEntry+uint64(count))
-		parts = append(parts, part)
-		if count > 0 {
-			rest.PrevLogEntry, rest.PrevLogTerm = part.Entries[count-1].Index, part.Entries[count-1].Term
-		}
-	}
-	return parts
 }
 
 func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {

@@ -2,6 +2,8 @@ package consensus
 
 import (
 	"errors"
+	"math/rand/v2"
+	"reflect"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,6 +28,23 @@ func TestSplitAppendBoundsSizeAndCommitIndex(t *testing.T) {
 		if got := [4]uint64{part.PrevLogEntry, part.PrevLogTerm, uint64(len(part.Entries)), part.LeaderCommitIndex}; got != want[i] {
 			t.Errorf("part %d has previous index, term, entries and commit index %v, want %v", i, got, want[i])
 		}
+	}
+}
+
+func TestLargeEntriesTravelInPiecesAndArriveWhole(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{1})
+	var entries []*raft.Log
+	for i, size := range []int{0, maxPieceBytes, maxPieceBytes + 1, 3 * maxPieceBytes, 1} {
+		entry := &raft.Log{Index: uint64(i + 1), Term: 2, Data: make([]byte, size), Extensions: []byte(keepExtension)}
+		_, _ = random.Read(entry.Data)
+		entries = append(entries, entry)
+	}
+	pieces := cutIntoPieces(entries)
+	if len(pieces) != 8 {
+		t.Errorf("%d pieces, want 8", len(pieces))
+	}
+	if !reflect.DeepEqual(joinPieces(pieces), entries) {
+		t.Error("the entries arrived changed")
 	}
 }
 

@@ -1,10 +1,8 @@
 package store
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"runtime/debug"
 	"time"
@@ -17,7 +15,6 @@ import (
 const (
 	lockTimeout  = 100 * time.Millisecond // without one, bbolt waits for ever
 	closeTimeout = 2 * time.Second
-	sumBytes     = 4
 )
 
 var errBadPage = errors.New("a bad page")
@@ -102,9 +99,12 @@ func (b *boltFile) put(h head, entries []*raft.Log) error {
 	h.LastTx = max(h.LastTx, b.tx+1)
 	stored := make([]*raft.Log, 0, len(entries)+1)
 	for _, entry := range entries {
-		stored = append(stored, withSum(entry))
+		if len(entry.Data) > maxEntryBytes {
+			return fmt.Errorf("entry %d is past the limit of %d bytes", entry.Index, maxEntryBytes)
+		}
+		stored = appendPieces(stored, entry)
 	}
-	stored = append(stored, withSum(&raft.Log{Index: headIndex, Data: h.encode()}))
+	stored = appendPieces(stored, &raft.Log{Index: headIndex, Data: h.encode()})
 	b.tx++
 	return guard(func() error { return b.store.StoreLogs(stored) })
 }
@@ -112,7 +112,8 @@ func (b *boltFile) put(h head, entries []*raft.Log) error {
 // sweep deletes up to limit indexes of garbage below floor, and reports whether there was any.
 func (b *boltFile) sweep(h head, floor, limit uint64) (swept bool, err error) {
 	err = guard(func() error {
-		lowest, err := b.store.FirstIndex()
+		lowestKey, err := b.store.FirstIndex()
+		lowest := lowestKey / keysPerIndex
 		if swept = lowest < floor; err != nil || !swept {
 			return err
 		}
@@ -121,18 +122,14 @@ func (b *boltFile) sweep(h head, floor, limit uint64) (swept bool, err error) {
 			return err
 		}
 		b.tx++
-		return b.store.DeleteRange(lowest, min(floor, lowest+limit)-1)
+		return b.store.DeleteRange(lowestKey, keyOf(min(floor, lowest+limit))-1)
 	})
 	return swept, err
 }
 
 // get reads an entry that must be there.
 func (b *boltFile) get(index uint64, entry *raft.Log) error {
-	*entry = raft.Log{} // the decoder would write into the slices that it finds
-	err := guard(func() error { return b.store.GetLog(index, entry) })
-	if err == nil {
-		err = takeSum(index, entry)
-	}
+	err := guard(func() error { return readPieces(b.store, index, entry) })
 	switch {
 	case err == nil:
 		return nil
@@ -153,33 +150,4 @@ func (b *boltFile) head() (head, error) {
 	}
 	h.LastTx = 0
 	return h, err
-}
-
-// withSum returns a copy whose extensions begin with the checksum. AppendedAt,
-// which only feeds a metric of raft's, is not kept.
-func withSum(entry *raft.Log) *raft.Log {
-	extensions := append(binary.BigEndian.AppendUint32(nil, entrySum(entry)), entry.Extensions...)
-	return &raft.Log{Index: entry.Index, Term: entry.Term, Type: entry.Type, Data: entry.Data, Extensions: extensions}
-}
-
-func takeSum(index uint64, entry *raft.Log) error {
-	if len(entry.Extensions) < sumBytes || entry.Index != index {
-		return errChecksum
-	}
-	sum := binary.BigEndian.Uint32(entry.Extensions)
-	entry.Extensions = append([]byte(nil), entry.Extensions[sumBytes:]...)
-	if sum != entrySum(entry) {
-		return errChecksum
-	}
-	return nil
-}
-
-func entrySum(entry *raft.Log) uint32 {
-	fixed := make([]byte, 0, 21)
-	fixed = binary.BigEndian.AppendUint64(fixed, entry.Index)
-	fixed = binary.BigEndian.AppendUint64(fixed, entry.Term)
-	fixed = append(fixed, byte(entry.Type))
-	fixed = binary.BigEndian.AppendUint32(fixed, uint32(len(entry.Extensions)))
-	sum := crc32.Update(crc32.Checksum(fixed, castagnoli), castagnoli, entry.Extensions)
-	return crc32.Update(sum, castagnoli, entry.Data)
 }

@@ -117,7 +117,7 @@ func TestMissingOrStrangeFileIsRefused(t *testing.T) {
 
 func TestGapsAreRefused(t *testing.T) {
 	f := filled(t)
-	must(t, f.log.file.store.DeleteRange(50, 50))
+	must(t, f.log.file.store.DeleteRange(keyOf(50), keyOf(50)))
 	f.log.file.tx++
 	f.append(121, 121, 2)
 	must(t, f.Close())

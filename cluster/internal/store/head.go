@@ -9,7 +9,7 @@ import (
 )
 
 // headIndex sorts the head behind all entries, into the page that an append writes anyway.
-const headIndex = math.MaxUint64
+const headIndex = math.MaxUint64 / keysPerIndex
 
 // A head says what the log file holds. It is stored as an entry, in the same
 // transaction as each change. bbolt has no checksums on its tree, where one

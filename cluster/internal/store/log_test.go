@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"reflect"
 	"testing"
@@ -22,7 +23,7 @@ func TestLogFollowsAModel(t *testing.T) {
 	first, covered := uint64(1), uint64(1)
 	add := func(term uint64) *raft.Log {
 		entry := raft.Log{Index: uint64(len(model)), Term: term, Type: raft.LogType(random.IntN(6))}
-		entry.Data = bytes.Repeat([]byte{byte(term)}, 1+random.IntN(1<<random.IntN(15)))
+		entry.Data = bytes.Repeat([]byte{byte(term)}, 1+random.IntN(1<<random.IntN(18)))
 		if random.IntN(4) == 0 {
 			entry.Extensions = []byte("extra")
 		}
@@ -95,7 +96,7 @@ func TestCompactionGoesInChunksBesideAppendsAndReads(t *testing.T) {
 	}
 	must(t, <-done)
 	lowest, _ := f.log.file.store.FirstIndex()
-	if commits := f.log.file.tx - before - appends; commits != 1+3*2 || lowest != last {
+	if commits := f.log.file.tx - before - appends; commits != 1+3*2 || lowest != keyOf(last) {
 		t.Fatalf("%d commits left the file starting at %d", commits, lowest)
 	}
 	f.reopen().wantRange(last, last+appends)
@@ -144,6 +145,39 @@ func TestWritesAreObserved(t *testing.T) {
 }
 
 // BenchmarkAppend sets the log beside plain raft-boltdb, each holding 20,000 entries.
+func TestEntriesAroundThePieceSizeComeBackWhole(t *testing.T) {
+	f := newFixture(t)
+	f.append(1, 1, 1)
+	random := rand.NewChaCha8([32]byte{1})
+	// Each replaces the one before, whose further pieces stay in the file.
+	for _, size := range []int{3*pieceBytes + 1, 2 * pieceBytes, pieceBytes + 1, pieceBytes, pieceBytes - 1, 5 * pieceBytes} {
+		want := raft.Log{Index: 2, Term: 1, Data: make([]byte, size)}
+		_, _ = random.Read(want.Data)
+		must(t, f.Log().StoreLog(&want))
+		f = f.reopen()
+		var got raft.Log
+		if must(t, f.Log().GetLog(2, &got)); !reflect.DeepEqual(got, want) {
+			t.Errorf("an entry of %d bytes came back different", size)
+		}
+		must(t, f.Log().DeleteRange(2, 2))
+	}
+}
+
+func TestLaterAppendsDoNotWriteALargeEntryAgain(t *testing.T) {
+	f := newFixture(t)
+	large := testEntry(1, 1)
+	marker := large.Data
+	large.Data = append(large.Data, make([]byte, 1<<20)...)
+	must(t, f.Log().StoreLog(large))
+	f.append(2, 2, 1)
+	content, err := os.ReadFile(f.file(logFile))
+	must(t, err)
+	// bbolt never writes in place, so a second write would leave a second copy.
+	if copies := bytes.Count(content, marker); copies != 1 {
+		t.Errorf("the entry is in the file %d times", copies)
+	}
+}
+
 func BenchmarkAppend(b *testing.B) {
 	plain, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(b.TempDir(), logFile), BoltOptions: boltOptions()})
 	must(b, err)
