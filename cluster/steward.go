@@ -4,14 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
 	"tally/cluster/internal/consensus"
 	"tally/cluster/internal/members"
-	"tally/cluster/internal/peer"
 	"tally/cluster/internal/submit"
 	"tally/fsm"
 )
@@ -22,8 +20,6 @@ const (
 	// A step that failed is not hurried: two transfers that time out can wedge raft.
 	failedStepPause = time.Second
 )
-
-var errNotLeading = fmt.Errorf("%w: this node is not the leader", peer.ErrNotDone)
 
 // steward carries out membership changes on the leader, one at a time.
 type steward struct {
@@ -130,7 +126,7 @@ func (s *steward) change(ctx context.Context, payload []byte) ([]byte, error) {
 	s.acting.Lock()
 	defer s.acting.Unlock()
 	if !s.leader.Established() {
-		return nil, errNotLeading
+		return nil, submit.ErrNotLeading
 	}
 	if asked.Transfer {
 		return nil, s.transfer(ctx, asked)

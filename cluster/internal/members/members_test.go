@@ -1,6 +1,7 @@
 package members
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -168,5 +169,28 @@ func TestCanSpare(t *testing.T) {
 	}
 	if view.CanSpare(view.Members[1]) == nil || (View{Members: view.Members[:1]}).CanSpare(view.Members[0]) == nil {
 		t.Error("spared a vote that the quorum needs")
+	}
+}
+
+func TestAClashOfNamesBetweenMembersCountsOnlyIfItLasts(t *testing.T) {
+	replacement := with(inCluster("a2", "x", "b"), func(r *Report) { r.Name, r.StartedMs = "a", 2 })
+	replaced := peersOf(with(inCluster("a", "x", ""), func(r *Report) { r.StartedMs = 1 }))
+	var objector Objector
+	for _, lastRound := range []struct {
+		peers []Peer
+		want  error
+	}{{nil, nil}, {replaced, ErrNameTaken}} {
+		for round := 1; round < clashPatience; round++ {
+			if err := objector.Round(replacement, replaced); err != nil {
+				t.Fatalf("round %d: %v", round, err)
+			}
+		}
+		if err := objector.Round(replacement, lastRound.peers); !errors.Is(err, lastRound.want) {
+			t.Errorf("got %v, want %v", err, lastRound.want)
+		}
+	}
+	newcomer := with(fresh("a3"), func(r *Report) { r.Name = "a" })
+	if err := new(Objector).Round(newcomer, replaced); !errors.Is(err, ErrNameTaken) {
+		t.Errorf("a newcomer got %v", err)
 	}
 }

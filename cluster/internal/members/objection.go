@@ -15,6 +15,24 @@ var (
 	ErrOldCopy = errors.New("the data directory is an old copy: the cluster has seen a later start of this node; start it with an empty data directory and --join")
 )
 
+// clashPatience is how many rounds in a row two members may share a name: 3 s of a node's.
+const clashPatience = 60
+
+// An Objector judges a running node, round after round.
+type Objector struct{ clashes int }
+
+// Round is Objection, but between members a clash of names counts only if it lasts: one
+// that has been replaced may come back for a moment before it learns of that.
+func (o *Objector) Round(self Report, peers []Peer) error {
+	err := Objection(self, peers)
+	if !errors.Is(err, ErrNameTaken) || self.ClusterID == "" {
+		o.clashes = 0
+	} else if o.clashes++; o.clashes < clashPatience {
+		return nil
+	}
+	return err
+}
+
 // Objection returns the reason why a node must stop, given the live nodes that it can see.
 func Objection(self Report, peers []Peer) error {
 	accompanied := slices.ContainsFunc(peers, func(peer Peer) bool { return self.Fellow(peer.Report) })

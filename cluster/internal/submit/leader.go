@@ -23,7 +23,8 @@ const (
 )
 
 var (
-	errNotLeading = fmt.Errorf("%w: this node is not the leader", peer.ErrNotDone)
+	// ErrNotLeading answers a call that only the leader serves.
+	ErrNotLeading = fmt.Errorf("%w: this node is not the leader", peer.ErrNotDone)
 	errStuck      = errors.New("this node has led for 30 s without being able to commit, and stops so that another can; check its disk and start it again")
 )
 
@@ -111,7 +112,7 @@ func (l *Leader) Mark(ctx context.Context, keep []byte) ([]byte, error) {
 
 func (l *Leader) commit(ctx context.Context, proposal []byte, keep bool) (consensus.Applied, error) {
 	if !l.Established() {
-		return consensus.Applied{}, errNotLeading
+		return consensus.Applied{}, ErrNotLeading
 	}
 	if err := fsm.CheckProposal(proposal); err != nil {
 		return consensus.Applied{}, fmt.Errorf("%w: %w", peer.ErrRefused, err)

@@ -49,7 +49,7 @@ func (l *Leader) Read(ctx context.Context, payload []byte) ([]byte, error) {
 	}
 	term := l.term.Load()
 	if term == 0 || !l.config.Raft.Leads(term) {
-		return nil, errNotLeading
+		return nil, ErrNotLeading
 	}
 	if l.confirm(ctx, term, sender) {
 		if result, ok := l.config.Machine.Read(batch, l.config.Clock.NowMs()); ok && l.config.Raft.Leads(term) {
