@@ -78,16 +78,23 @@ func (a *Admin) dispatch(ctx context.Context, args [][]byte, admin bool, out io.
 	if len(args) == 0 {
 		return errorReply("ERR wrong number of arguments for 'tally' command")
 	}
-	if len(args) == 1 && bytes.EqualFold(args[0], []byte("HELP")) {
+	if bytes.EqualFold(args[0], []byte("HELP")) {
+		if len(args) > 1 {
+			return errArity("HELP")
+		}
 		return help(out)
 	}
+	unknown := args[:1]
 	for _, sub := range subcommands {
 		words := strings.Count(sub.name, " ") + 1
+		if first, _, _ := strings.Cut(sub.name, " "); bytes.EqualFold(args[0], []byte(first)) {
+			unknown = args[:min(words, len(args))]
+		}
 		if len(args) < words || !bytes.EqualFold(bytes.Join(args[:words], []byte(" ")), []byte(sub.name)) {
 			continue
 		}
 		if n := len(args) - words; n < sub.minArgs || n > sub.maxArgs {
-			return errorReply(fmt.Sprintf("ERR wrong number of arguments for 'tally|%s' command", strings.ToLower(sub.name)))
+			return errArity(sub.name)
 		}
 		if sub.adminOnly && !admin {
 			return errorReply(CodeNoPermission + " only the user 'admin' may run TALLY " + sub.name)
@@ -101,7 +108,11 @@ func (a *Admin) dispatch(ctx context.Context, args [][]byte, admin bool, out io.
 		}
 		return sub.run(a, ctx, rest, out)
 	}
-	return errorReply(fmt.Sprintf("ERR unknown subcommand '%.128s'. Try TALLY HELP.", args[0]))
+	return errorReply(fmt.Sprintf("ERR unknown subcommand '%.128s'. Try TALLY HELP.", bytes.Join(unknown, []byte(" "))))
+}
+
+func errArity(subcommand string) error {
+	return errorReply(fmt.Sprintf("ERR wrong number of arguments for 'tally|%s' command", strings.ToLower(subcommand)))
 }
 
 func help(out io.Writer) error {

@@ -92,6 +92,9 @@ func TestErrors(t *testing.T) {
 	}{
 		{"", nil, "-ERR wrong number of arguments for 'tally' command"},
 		{"member", nil, "-ERR unknown subcommand 'member'. Try TALLY HELP."},
+		{"member list", nil, "-ERR unknown subcommand 'member list'. Try TALLY HELP."},
+		{"colour red", nil, "-ERR unknown subcommand 'colour'. Try TALLY HELP."},
+		{"help me", nil, "-ERR wrong number of arguments for 'tally|help' command"},
 		{"member remove", nil, "-ERR wrong number of arguments for 'tally|member remove' command"},
 		{"status now", nil, "-ERR wrong number of arguments for 'tally|status' command"},
 		{"member remove " + strings.Repeat("x", 5000), nil, "-ERR an argument of TALLY is limited to 4096 bytes"},
