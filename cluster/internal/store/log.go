@@ -87,15 +87,20 @@ func (l *logStore) GetLog(index uint64, entry *raft.Log) error {
 		return l.getOutside(h, index, entry)
 	}
 	err := l.file.get(index, entry)
-	if err == nil {
-		return nil
+	if err != nil && !errors.Is(err, errBadPage) { // after which bbolt may hold its locks for good
+		// It may have been compacted or replaced between two of its pieces, so look again while nothing changes.
+		l.writing.Lock()
+		defer l.writing.Unlock()
+		if h = l.current(); !h.holds(index) {
+			return raft.ErrLogNotFound
+		}
+		err = l.file.get(index, entry)
 	}
-	if h = l.current(); !h.holds(index) && errors.Is(err, raft.ErrLogNotFound) {
-		return raft.ErrLogNotFound // compacted meanwhile
+	if err != nil {
+		_ = l.health.failRead(logFile, err)
+		runtime.Goexit()
 	}
-	_ = l.health.failRead(logFile, err)
-	runtime.Goexit()
-	return err
+	return nil
 }
 
 // getOutside answers for an index that the log doesn't hold. A follower looks

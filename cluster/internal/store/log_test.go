@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"sync"
 	"testing"
 	"time"
 
@@ -161,6 +162,35 @@ func TestEntriesAroundThePieceSizeComeBackWhole(t *testing.T) {
 		}
 		must(t, f.Log().DeleteRange(2, 2))
 	}
+}
+
+func TestAnEntryThatIsReplacedWhileItIsReadIsNotDamage(t *testing.T) {
+	f := newFixture(t)
+	f.append(1, 1, 1)
+	replaced := make(chan error, 1)
+	go func() {
+		var err error
+		for term := uint64(2); term < 40 && err == nil; term++ {
+			entry := &raft.Log{Index: 2, Term: term, Data: bytes.Repeat([]byte{byte(term)}, 8*pieceBytes)}
+			// The filler crowds it out of the cache.
+			filler := &raft.Log{Index: 3, Term: term, Data: make([]byte, 0, maxCachedBytes)}
+			err = errors.Join(f.Log().DeleteRange(2, 3), f.Log().StoreLogs([]*raft.Log{entry, filler}))
+		}
+		replaced <- err
+	}()
+	var readers sync.WaitGroup
+	for range 8 {
+		readers.Go(func() {
+			for len(replaced) == 0 {
+				var got raft.Log
+				if err := f.Log().GetLog(2, &got); err == nil && bytes.Count(got.Data, []byte{byte(got.Term)}) != 8*pieceBytes {
+					t.Errorf("the entry of term %d is mixed with another", got.Term)
+				}
+			}
+		})
+	}
+	readers.Wait()
+	must(t, <-replaced)
 }
 
 func TestLaterAppendsDoNotWriteALargeEntryAgain(t *testing.T) {

@@ -34,7 +34,7 @@ var steps = []func(){
 	func() { vote(2, "a") },
 	func() { add(1, 2, 10) },
 	func() { add(1500, 2, 10) },
-	func() { add(1, 2, 50_000) },
+	func() { add(1, 2, 140_000) },
 	func() { add(3, 2, 100) },
 	func() { must(dir.Log().DeleteRange(last()-1, last())) },
 	func() { vote(3, "b") },
