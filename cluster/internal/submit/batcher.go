@@ -13,9 +13,7 @@ import (
 )
 
 const (
-	// maxBatchBytes bounds a batch, but for a single request that is larger.
-	maxBatchBytes = 1 << 20
-	maxReleased   = 4096
+	maxReleased = 4096
 	// idleAttempt bounds a registration or a batch for which no request waits.
 	idleAttempt = 2500 * time.Millisecond
 	// releaseEvery is how often released watches go out by themselves.
@@ -50,11 +48,10 @@ type Batcher struct {
 	// unsettled is set while a batch that was given up may still be applied. Reads must
 	// then go through the log, or one could succeed and the old write land after it.
 	unsettled bool
-	// took is how long the last two answered batches took. One alone may have waited for an election.
-	took     [2]time.Duration
-	gatherer gatherer
-	taken    []*waiter
-	requests []*fsm.Request
+	picker    picker
+	gatherer  gatherer
+	taken     []*waiter
+	requests  []*fsm.Request
 }
 
 // NewBatcher returns a batcher that queues requests, and fails them when they are due, once Run is called.
@@ -128,7 +125,7 @@ func (b *Batcher) register() error {
 // sendNext sends one batch, and reports whether there was anything to send.
 func (b *Batcher) sendNext(ctx context.Context) bool {
 	var deadline time.Time
-	b.taken, deadline = b.queue.take(b.taken[:0], 2*b.usualTime())
+	b.taken, deadline = b.queue.take(&b.picker, b.taken[:0])
 	released := b.queue.takeReleased()
 	if len(b.taken) == 0 && len(released) == 0 {
 		return false
@@ -141,10 +138,11 @@ func (b *Batcher) sendNext(ctx context.Context) bool {
 	}
 	switch {
 	case err == nil:
-		b.unsettled, b.took = false, [2]time.Duration{time.Since(started), b.took[0]}
+		b.unsettled = false
+		b.picker.answered(time.Since(started))
 		leftOut := b.queue.len()
 		if allRan := b.distribute(result.Responses); allRan && len(payload) < maxBatchBytes/2 {
-			b.gatherer.gather(ctx, &b.queue, len(b.taken), leftOut, b.usualTime())
+			b.gatherer.gather(ctx, &b.queue, len(b.taken), leftOut, b.picker.ordinary.usual())
 		}
 	case errors.Is(err, peer.ErrNotDone):
 		b.queue.requeue(b.taken)
@@ -158,8 +156,6 @@ func (b *Batcher) sendNext(ctx context.Context) bool {
 	}
 	return true
 }
-
-func (b *Batcher) usualTime() time.Duration { return min(b.took[0], b.took[1]) }
 
 func (b *Batcher) encode(released []uint64) (peer.Method, []byte) {
 	readsOnly, commands := !b.unsettled && len(released) == 0, 0

@@ -34,6 +34,7 @@ type flakyLeader struct {
 	held    [][]byte
 	methods []peer.Method
 	delay   time.Duration // of each answer
+	perMiB  time.Duration // more, for a large batch
 }
 
 func (l *flakyLeader) set(f fault) {
@@ -42,10 +43,10 @@ func (l *flakyLeader) set(f fault) {
 	l.fault = f
 }
 
-func (l *flakyLeader) slowDown(delay time.Duration) {
+func (l *flakyLeader) slowDown(delay, perMiB time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.delay = delay
+	l.delay, l.perMiB = delay, perMiB
 }
 
 func (l *flakyLeader) calls() int {
@@ -54,10 +55,10 @@ func (l *flakyLeader) calls() int {
 	return len(l.methods)
 }
 
-func (l *flakyLeader) latency() time.Duration {
+func (l *flakyLeader) latency(payload []byte) time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.delay
+	return l.delay + time.Duration(len(payload)>>20)*l.perMiB
 }
 
 func (l *flakyLeader) apply(proposal []byte) ([]byte, error) {
@@ -65,7 +66,7 @@ func (l *flakyLeader) apply(proposal []byte) ([]byte, error) {
 }
 
 func (l *flakyLeader) Call(ctx context.Context, _ string, method peer.Method, payload []byte) ([]byte, error) {
-	if !pause(ctx, l.latency()) {
+	if !pause(ctx, l.latency(payload)) {
 		return nil, ctx.Err()
 	}
 	l.mu.Lock()
@@ -178,7 +179,7 @@ func TestAnEndedOriginIsUnknownOnceAndThenReplaced(t *testing.T) {
 
 func TestOverloadStillAnswersWhatItApplies(t *testing.T) {
 	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
-		l.slowDown(330 * time.Millisecond)
+		l.slowDown(330*time.Millisecond, 0)
 		var answered, unknown atomic.Int32
 		var clients sync.WaitGroup
 		command := "SET k " + strings.Repeat("x", maxBatchBytes/2)
@@ -202,7 +203,7 @@ func TestOverloadStillAnswersWhatItApplies(t *testing.T) {
 func TestSmallRequestsGetATurnBetweenOutsizedOnes(t *testing.T) {
 	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
 		const delay = 200 * time.Millisecond
-		l.slowDown(delay)
+		l.slowDown(delay, 0)
 		var clients sync.WaitGroup
 		for range 8 {
 			clients.Go(func() { _, _ = do("SET k " + strings.Repeat("x", maxBatchBytes)) })
@@ -213,5 +214,33 @@ func TestSmallRequestsGetATurnBetweenOutsizedOnes(t *testing.T) {
 			t.Errorf("got %v after %s", err, time.Since(started))
 		}
 		clients.Wait()
+	})
+}
+
+func TestOutsizedRequestsThatCannotMakeItAreNotSent(t *testing.T) {
+	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
+		l.slowDown(5*time.Millisecond, 400*time.Millisecond)
+		var answered, unknown atomic.Int32
+		var clients sync.WaitGroup
+		command, end := "SET k "+strings.Repeat("x", maxBatchBytes), time.Now().Add(15*time.Second)
+		clients.Go(func() {
+			for time.Now().Before(end) {
+				if _, err := do("INCR n"); err != nil {
+					t.Errorf("the small request got %v", err)
+				}
+			}
+		})
+		for ; time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
+			clients.Go(func() {
+				if _, err := do(command); err == nil {
+					answered.Add(1)
+				} else if !errors.Is(err, fsm.ErrNotApplied) {
+					unknown.Add(1)
+				}
+			})
+		}
+		if clients.Wait(); answered.Load() < 35 || unknown.Load() > 4 {
+			t.Errorf("%d answered and %d unknown", answered.Load(), unknown.Load())
+		}
 	})
 }

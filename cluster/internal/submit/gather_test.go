@@ -12,7 +12,7 @@ const batchTime = 2 * time.Millisecond
 func TestBusyClientsComeToShareEachBatch(t *testing.T) {
 	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
 		const clients, turns = 40, 200
-		l.slowDown(batchTime)
+		l.slowDown(batchTime, 0)
 		var running sync.WaitGroup
 		for i := range clients {
 			running.Go(func() {
@@ -32,7 +32,7 @@ func TestBusyClientsComeToShareEachBatch(t *testing.T) {
 
 func TestALoneClientIsNeverHeldBack(t *testing.T) {
 	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
-		l.slowDown(batchTime)
+		l.slowDown(batchTime, 0)
 		for turn := range 50 {
 			time.Sleep(time.Duration(turn) * batchTime / 20)
 			started := time.Now()
@@ -46,7 +46,7 @@ func TestALoneClientIsNeverHeldBack(t *testing.T) {
 func TestClientsAtTheirOwnPaceAreSeldomHeldBack(t *testing.T) {
 	for _, gap := range []time.Duration{30 * time.Microsecond, 300 * time.Microsecond, 1500 * time.Microsecond} {
 		scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
-			l.slowDown(batchTime)
+			l.slowDown(batchTime, 0)
 			requests := int(3000 * batchTime / gap)
 			var held atomic.Int64
 			var running sync.WaitGroup

@@ -23,8 +23,6 @@ func (w *waiter) finish(response fsm.Response, err error) {
 	w.done <- struct{}{}
 }
 
-func (w *waiter) outsized() bool { return w.request.Size() > maxBatchBytes }
-
 // queue holds what waits for the next batch. Each connection has at most one request in it,
 // and none of them has reached a log.
 type queue struct {
@@ -38,8 +36,6 @@ type queue struct {
 	alarm    *time.Timer // fails the waiters that are due, whatever the batcher is busy with
 	alarmAt  time.Time   // no later than any waiter's deadline; zero if the alarm is off
 	closed   bool
-	// afterOutsized is set if the last batch was one request past maxBatchBytes.
-	afterOutsized bool
 }
 
 // wait queues a request and blocks until it is finished.
@@ -150,42 +146,15 @@ func (q *queue) failDue(now time.Time) {
 }
 
 // take moves the next batch's waiters to taken, and returns the earliest of their deadlines.
-//
-// Under overload the oldest waiters are always nearly due, and each batch would be applied and then
-// given up. So when more waits than fits one batch, those with less time left than a batch needs stay behind.
-// An outsized request is slow, so between two of them the others get a turn.
-func (q *queue) take(taken []*waiter, needs time.Duration) (_ []*waiter, deadline time.Time) {
+func (q *queue) take(p *picker, taken []*waiter) (_ []*waiter, deadline time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := time.Now()
 	q.failDue(now)
-	size, cutoff := 0, now
-	for _, w := range q.waiters {
-		if size += w.request.Size(); size > maxBatchBytes && w.deadline.Sub(now) > needs {
-			cutoff = now.Add(needs)
-			break
-		}
+	if q.waiters, taken = p.pick(q.waiters, taken, now); len(taken) == 0 {
+		return taken, now.Add(idleAttempt)
 	}
-	late := func(w *waiter) bool { return !w.deadline.After(cutoff) }
-	yield := q.afterOutsized && slices.ContainsFunc(q.waiters, func(w *waiter) bool { return !late(w) && !w.outsized() })
-	size, full := 0, false
-	q.waiters = slices.DeleteFunc(q.waiters, func(w *waiter) bool {
-		if full || late(w) || yield && w.outsized() {
-			return false
-		}
-		if full = size > 0 && size+w.request.Size() > maxBatchBytes; full {
-			return false
-		}
-		if size == 0 || w.deadline.Before(deadline) {
-			deadline = w.deadline
-		}
-		size, taken = size+w.request.Size(), append(taken, w)
-		return true
-	})
-	if q.afterOutsized = size > maxBatchBytes; len(taken) == 0 {
-		deadline = now.Add(idleAttempt)
-	}
-	return taken, deadline
+	return taken, slices.MinFunc(taken, func(a, b *waiter) int { return a.deadline.Compare(b.deadline) }).deadline
 }
 
 func (q *queue) takeReleased() []uint64 {
