@@ -28,7 +28,10 @@ type Applied struct {
 // replica holds on to its state at that entry for Kept. After any error but peer.ErrNotDone it may be applied.
 func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, error) {
 	weight := min(max(int64(len(entry)), maxBytesInFlight/maxEntriesInFlight), maxBytesInFlight)
-	if err := r.inFlight.Acquire(ctx, weight); err != nil {
+	// A sender that is still there will try again; the entry of one that has given up must not stay in line.
+	inLine, leave := context.WithTimeout(ctx, enqueueTimeout)
+	defer leave()
+	if err := r.inFlight.Acquire(inLine, weight); err != nil {
 		return Applied{}, fmt.Errorf("%w: %w", peer.ErrNotDone, err)
 	}
 	log := raft.Log{Data: entry}

@@ -54,7 +54,7 @@ func (r *Raft) compact(ctx context.Context, log *slog.Logger, snapshotted func()
 	}
 }
 
-// takeSnapshot keeps the entries since the snapshot before, which a follower that was sent that one needs.
+// takeSnapshot keeps as many entries as came since the snapshot before, for a follower that was sent that one.
 func (r *Raft) takeSnapshot(ctx context.Context) error {
 	config := r.raft.ReloadableConfig()
 	config.TrailingLogs = max(minTrailingEntries, r.replica.backlogEntries.Load())

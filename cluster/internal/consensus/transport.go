@@ -43,31 +43,11 @@ func newTransport(ctx context.Context, link *peer.Link, logger hclog.Logger, sta
 		// Pipelining can deadlock after a rejected append (hashicorp/raft#612).
 		MaxRPCsInFlight: 1,
 	})}
-	go t.receive()
+	go relay(ctx, t.NetworkTransport.Consumer(), t.received)
 	return t
 }
 
 func (t *transport) Consumer() <-chan raft.RPC { return t.received }
-
-// receive passes requests on to raft, with their entries whole again.
-func (t *transport) receive() {
-	for {
-		var rpc raft.RPC
-		select {
-		case rpc = <-t.NetworkTransport.Consumer():
-		case <-t.ctx.Done():
-			return
-		}
-		if request, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
-			request.Entries = joinPieces(request.Entries)
-		}
-		select {
-		case t.received <- rpc:
-		case <-t.ctx.Done():
-			return
-		}
-	}
-}
 
 // SetHeartbeatHandler keeps heartbeats on raft's main loop. Handled beside it, one can raise the term
 // while a deposed leader appends, and replicas then differ (hashicorp/raft#695).

@@ -82,3 +82,21 @@ func TestASlowPeerKeepsTheLeaseOnlyForAWhile(t *testing.T) {
 		}
 	})
 }
+
+func TestRequestsDoNotPileUpBehindAHungDisk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		from, to := make(chan raft.RPC), make(chan raft.RPC)
+		go relay(t.Context(), from, to)
+		responses := make(chan raft.RPCResponse, 8)
+		started := time.Now()
+		for range cap(responses) {
+			from <- raft.RPC{Command: new(raft.AppendEntriesRequest), RespChan: responses}
+		}
+		if <-to; len(responses) != cap(responses)-1 || time.Since(started) > 2*rpcTimeout {
+			t.Fatalf("%d were turned away in %s", len(responses), time.Since(started))
+		}
+		if err := (<-responses).Error; !errors.Is(err, errBusy) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
