@@ -81,7 +81,7 @@ func (p *persister) Persist(sink raft.SnapshotSink) error {
 
 func (*persister) Release() {}
 
-// pacedWriter rests for as long as it has worked, so that a snapshot leaves most of a core to clients.
+// pacedWriter rests for four times as long as it has worked, so that clients hardly notice a snapshot.
 type pacedWriter struct {
 	w       io.Writer
 	written int64
@@ -90,7 +90,7 @@ type pacedWriter struct {
 
 func (p *pacedWriter) Write(data []byte) (int, error) {
 	if worked := time.Since(p.resumed); worked > time.Millisecond/2 {
-		time.Sleep(min(worked, 2*time.Millisecond))
+		time.Sleep(4 * min(worked, 2*time.Millisecond))
 		p.resumed = time.Now()
 	}
 	n, err := p.w.Write(data)

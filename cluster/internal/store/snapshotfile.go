@@ -17,7 +17,7 @@ const (
 	maxSnapshotHeaderBytes = 64 << 10
 	// syncEveryBytes keeps a large snapshot from piling up in the page cache,
 	// where its one great sync would hold up the log's.
-	syncEveryBytes = 4 << 20
+	syncEveryBytes = 1 << 20
 )
 
 // A snapshotHeader is the checked line that precedes the stream in the snapshot file.

@@ -139,10 +139,11 @@ func (b *Batcher) sendNext(ctx context.Context) bool {
 	switch {
 	case err == nil:
 		b.unsettled = false
-		b.picker.answered(time.Since(started))
+		took := time.Since(started)
+		b.picker.answered(took)
 		leftOut := b.queue.len()
 		if allRan := b.distribute(result.Responses); allRan && len(payload) < maxBatchBytes/2 {
-			b.gatherer.gather(ctx, &b.queue, len(b.taken), leftOut, b.picker.ordinary.usual())
+			b.gatherer.gather(ctx, &b.queue, len(b.taken), leftOut, took, b.picker.ordinary.usual())
 		}
 	case errors.Is(err, peer.ErrNotDone):
 		b.queue.requeue(b.taken)

@@ -12,6 +12,8 @@ const (
 	// Each wait merges one more group of clients, and there are seldom more than three.
 	maxGatherMisses = 3
 	maxGatherRest   = 512 // batches
+	// A batch this many times slower than usual ends a rest: it has left clients with a backlog to send.
+	stallFactor = 4
 )
 
 // A gatherer holds a batch back for the clients that have just been answered. Busy clients otherwise fall into
@@ -26,7 +28,10 @@ type gatherer struct {
 }
 
 // gather waits until the queue holds as many requests as were answered, beside those that the batch left out.
-func (g *gatherer) gather(ctx context.Context, q *queue, answered, leftOut int, took time.Duration) {
+func (g *gatherer) gather(ctx context.Context, q *queue, answered, leftOut int, took, usual time.Duration) {
+	if took > stallFactor*usual {
+		g.rest = 0
+	}
 	if g.held && leftOut <= answered/8 {
 		g.misses, g.nextRest = 0, g.nextRest/2
 	} else if g.held {
@@ -39,7 +44,7 @@ func (g *gatherer) gather(ctx context.Context, q *queue, answered, leftOut int, 
 	case g.rest > 0:
 		g.rest--
 	case expected > 1:
-		ctx, cancel := context.WithTimeout(ctx, min(took+time.Duration(answered)*gatherPerClient, maxGatherWait))
+		ctx, cancel := context.WithTimeout(ctx, min(usual+time.Duration(answered)*gatherPerClient, maxGatherWait))
 		defer cancel()
 		if g.held = q.await(ctx, expected); !g.held {
 			g.backOff()

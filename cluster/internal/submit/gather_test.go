@@ -66,3 +66,14 @@ func TestClientsAtTheirOwnPaceAreSeldomHeldBack(t *testing.T) {
 		})
 	}
 }
+
+func TestAStallEndsTheRest(t *testing.T) {
+	q := &queue{waiters: make([]*waiter, 4)}
+	g := gatherer{rest: maxGatherRest}
+	if g.gather(t.Context(), q, 2, 2, 2*batchTime, batchTime); g.held {
+		t.Error("a batch of about the usual length ended the rest")
+	}
+	if g.gather(t.Context(), q, 2, 2, 10*batchTime, batchTime); !g.held {
+		t.Error("the gatherer rests on after a stall")
+	}
+}
