@@ -8,14 +8,21 @@ import (
 	"tally/cluster/internal/store"
 )
 
-const rejoinEvery = time.Second
+const (
+	rejoinEvery = time.Second
+	// A restored node that is still alone calls its --join addresses often enough to come within foundingWait.
+	callEvery = foundingWait / 4
+)
 
 // maintain does the chores that may wait on the disk or the network.
 func (o *observer) maintain(ctx context.Context) {
 	ignored := map[string]bool{} // clusters
 	for ctx.Err() == nil {
-		round, cancel := context.WithTimeout(ctx, rejoinEvery)
-		self, seeds := o.identify(), slices.Clone(o.config.Join)
+		self, seeds, pause := o.identify(), slices.Clone(o.config.Join), rejoinEvery
+		if self.Refounded && len(self.Members) <= 1 {
+			pause = callEvery
+		}
+		round, cancel := context.WithTimeout(ctx, pause)
 		for _, other := range o.roster.Peers() {
 			if self.Fellow(other.Report) {
 				seeds = append(seeds, other.GossipAddr)

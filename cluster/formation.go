@@ -8,16 +8,16 @@ import (
 	"tally/cluster/internal/store"
 )
 
-// loneWait gives a cluster that lists this node's name the time to call before it founds a second one.
-const loneWait = 400 * time.Millisecond
+// foundingWait gives a cluster that knows this node's address the time to call before the node founds a second one.
+const foundingWait = 400 * time.Millisecond
 
 // form founds or joins a cluster when the time has come. The decision is stored before
 // anything follows from it, so that a node can never be in two.
 func (o *observer) form(ctx context.Context, self members.Report, peers []members.Peer) error {
-	if self.Alone() && time.Since(o.started) < loneWait {
+	formation := members.Form(self, peers)
+	if len(formation.Founders) > 0 && time.Since(o.started) < foundingWait {
 		return nil
 	}
-	formation := members.Form(self, peers)
 	if formation.ClusterID == "" {
 		if *o.waiting.Swap(&formation.Waiting) != formation.Waiting {
 			o.log.Info("waiting for a cluster", "reason", formation.Waiting)

@@ -13,33 +13,33 @@ import (
 // had not reached this node are lost. A crash leaves the directory either as it
 // was or recovered.
 func Recover(dataDir string) (Refounding, error) {
-	dir, machine, err := replayDirectory(dataDir)
+	dir, machine, term, err := replayDirectory(dataDir)
 	if err != nil {
 		return Refounding{}, err
 	}
 	if err := dir.Refound(refoundingSeed(machine)); err != nil {
 		return Refounding{}, err
 	}
-	return describeRefounding(machine), nil
+	return describeRefounding(machine, term), nil
 }
 
 // PreviewRecover tells what Recover would keep, and changes nothing.
 func PreviewRecover(dataDir string) (Refounding, error) {
-	dir, machine, err := replayDirectory(dataDir)
+	dir, machine, term, err := replayDirectory(dataDir)
 	if err != nil {
 		return Refounding{}, err
 	}
-	return describeRefounding(machine), dir.Close()
+	return describeRefounding(machine, term), dir.Close()
 }
 
-// replayDirectory returns the open directory and the state at the end of its log.
-func replayDirectory(dataDir string) (*store.Dir, *fsm.Machine, error) {
+// replayDirectory returns the open directory and the state and term at the end of its log.
+func replayDirectory(dataDir string) (*store.Dir, *fsm.Machine, uint64, error) {
 	dir, err := store.OpenExisting(dataDir)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, 0, err
 	}
 	machine := fsm.New()
-	last, err := dir.Replay(machine.Restore, func(index uint64, command []byte) error {
+	last, term, err := dir.Replay(machine.Restore, func(index uint64, command []byte) error {
 		_, err := machine.Apply(index, command)
 		return err
 	})
@@ -48,7 +48,7 @@ func replayDirectory(dataDir string) (*store.Dir, *fsm.Machine, error) {
 	}
 	if err != nil {
 		_ = dir.Close()
-		return nil, nil, err
+		return nil, nil, 0, err
 	}
-	return dir, machine, nil
+	return dir, machine, term, nil
 }

@@ -47,12 +47,12 @@ func mustRefound(t *testing.T, err error) {
 }
 
 // wantRefounded checks the outcome of restoring or recovering all of formerHistory.
-func wantRefounded(t *testing.T, path string, got Refounding) store.Identity {
+func wantRefounded(t *testing.T, path string, term uint64, got Refounding) store.Identity {
 	t.Helper()
-	if want := (Refounding{ClockMs: 1000, Keys: 2, Index: 5, FormerMembers: []string{"old"}}); !reflect.DeepEqual(got, want) {
+	if want := (Refounding{ClockMs: 1000, Keys: 2, Index: 5, Term: term, FormerMembers: []string{"old"}}); !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
-	dir, machine, err := replayDirectory(path)
+	dir, machine, _, err := replayDirectory(path)
 	mustRefound(t, err)
 	defer dir.Close()
 	values := map[string]string{}
@@ -75,6 +75,7 @@ func TestRecoverKeepsTheSnapshotAndAllOfTheLog(t *testing.T) {
 	entries, machine := formerHistory(t, 3)
 	dir, err := store.Open(path, func(err error) { t.Error(err) })
 	mustRefound(t, err)
+	entries[len(entries)-1].Term = 4
 	mustRefound(t, dir.Log().StoreLogs(entries))
 	sink, err := dir.Snapshots().Create(1, 3, 1, raft.Configuration{}, 1, nil)
 	mustRefound(t, err)
@@ -92,7 +93,7 @@ func TestRecoverKeepsTheSnapshotAndAllOfTheLog(t *testing.T) {
 	}
 	got, err := Recover(path)
 	mustRefound(t, err)
-	if wantRefounded(t, path, got).NodeID == dir.Identity().NodeID || !reflect.DeepEqual(got, preview) {
+	if wantRefounded(t, path, 4, got).NodeID == dir.Identity().NodeID || !reflect.DeepEqual(got, preview) {
 		t.Fatalf("the ID was kept, or the preview was wrong: %+v", preview)
 	}
 }
@@ -135,5 +136,5 @@ func TestRestoreTakesOnlyAWholeBackupIntoAnEmptyDirectory(t *testing.T) {
 	if _, err := Restore(bytes.NewReader(backup), path); err == nil || !strings.Contains(err.Error(), "not empty") {
 		t.Fatalf("a second restore: %v", err)
 	}
-	wantRefounded(t, path, got)
+	wantRefounded(t, path, 0, got)
 }

@@ -13,6 +13,7 @@ type Refounding struct {
 	ClockMs       int64    // the state's clock: no later write is in it
 	Keys          int      // in all databases
 	Index         uint64   // the last log entry that the state holds
+	Term          uint64   // of the log's last entry, which ranks survivors before Index does; 0 for a backup
 	FormerMembers []string // by name; the new cluster has none of them
 }
 
@@ -27,16 +28,16 @@ func Restore(backup io.Reader, dataDir string) (Refounding, error) {
 	if err := store.Found(dataDir, refoundingSeed(machine)); err != nil {
 		return Refounding{}, err
 	}
-	return describeRefounding(machine), nil
+	return describeRefounding(machine, 0), nil
 }
 
 func refoundingSeed(machine *fsm.Machine) store.Seed {
 	return store.Seed{Index: machine.Index(), Write: machine.Snapshot().WithoutMembers().Write}
 }
 
-func describeRefounding(machine *fsm.Machine) Refounding {
+func describeRefounding(machine *fsm.Machine, term uint64) Refounding {
 	stats := machine.Stats()
-	refounding := Refounding{ClockMs: stats.ClockMs, Index: stats.Index}
+	refounding := Refounding{ClockMs: stats.ClockMs, Index: stats.Index, Term: term}
 	for _, database := range stats.Databases {
 		refounding.Keys += database.Keys
 	}

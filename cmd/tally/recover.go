@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ type recoverCmd struct {
 func (recoverCmd) Help() string {
 	return `This is the last resort: if a majority can be started again, start it instead. Writes that were acknowledged but had not reached this node are lost, and writes in its log that were never acknowledged take effect.
 
-Without --yes it only shows what the directory holds. With several survivors, run that on each, and recover only the one with the highest log index. The node gets a new cluster ID, so the old members can't disturb it. They come back with empty data directories and --join.
+Without --yes it only shows what the directory holds. With several survivors, run that on each, and recover only the one with the highest term, and among those the highest log index. The node gets a new cluster ID, so the old members can't disturb it. They come back with empty data directories and --join.
 
 Exit status: 0 done, 1 failed, 2 bad usage or no --yes.`
 }
@@ -36,8 +37,8 @@ func (c *recoverCmd) Run(ctx context.Context) error {
 	}
 
 	result := newRefounding(c.Data, c.Yes, found)
-	text := line("%s holds %s, up to log index %d.", c.Data, result.content(), result.Index) +
-		line("The members of its old cluster: %s.", strings.Join(result.FormerMembers, ", ")) +
+	text := line("%s holds %s, up to log index %d in term %d.", c.Data, result.content(), result.Index, result.Term) +
+		line("The members of its old cluster: %s.", cmp.Or(strings.Join(result.FormerMembers, ", "), "none")) +
 		"Acknowledged writes that had not reached this node are lost by a recovery: counters may go back, and IDs may repeat.\n" +
 		"Writes in its log that were never acknowledged take effect.\n"
 	if c.Yes {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"tally/cluster"
 )
@@ -32,26 +33,28 @@ type refounding struct {
 	Changed       bool     `json:"changed"`
 	Keys          int      `json:"keys"`
 	Index         uint64   `json:"index"`
+	Term          uint64   `json:"term"`     // 0 for a backup
 	ClockMs       int64    `json:"clock_ms"` // the time of the last log entry in the data
 	FormerMembers []string `json:"former_members"`
 }
 
 func newRefounding(dataDir string, changed bool, found cluster.Refounding) refounding {
 	return refounding{
-		Data: dataDir, Changed: changed, Keys: found.Keys, Index: found.Index, ClockMs: found.ClockMs,
+		Data: dataDir, Changed: changed, Keys: found.Keys, Index: found.Index, Term: found.Term, ClockMs: found.ClockMs,
 		FormerMembers: append([]string{}, found.FormerMembers...),
 	}
 }
 
 func (r refounding) content() string {
-	return fmt.Sprintf("%s keys as of %s", humanize.Comma(int64(r.Keys)), time.UnixMilli(r.ClockMs).UTC().Format(time.RFC3339))
+	return fmt.Sprintf("%s %s as of %s", humanize.Comma(int64(r.Keys)), english.PluralWord(r.Keys, "key", ""),
+		time.UnixMilli(r.ClockMs).UTC().Format(time.RFC3339))
 }
 
 func (r refounding) nextSteps() string {
 	return "\nNext:\n" +
 		line("  1. Start this node: tally serve --data %s", r.Data) +
 		"  2. Before clients return, move each counter that hands out IDs past the highest ID in use, with INCRBY.\n" +
-		"  3. Start the other nodes with empty data directories and --join.\n"
+		"  3. Start the other nodes with empty data directories, and a --join that lists this node.\n"
 }
 
 func (c *restoreCmd) Run(ctx context.Context) error {

@@ -5,7 +5,9 @@ package client
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"time"
 
@@ -76,6 +78,9 @@ func Dial(ctx context.Context, addr string, options Options) (*Conn, error) {
 	_, err = c.Do(auth...)
 	if !stop() {
 		err = ctx.Err()
+	}
+	if errors.Is(err, io.EOF) && options.TLS == nil {
+		err = fmt.Errorf("%w; the server may expect TLS", err)
 	}
 	if err != nil {
 		c.Close()

@@ -96,6 +96,21 @@ func TestBackupUnderLoadRestoresEverything(t *testing.T) {
 	expect(t, founder.CLI("verify"), 0)
 }
 
+func TestEmptyNodesJoinARestoredOneThatOnlyCallsThem(t *testing.T) {
+	source := rig.StartNode(t)
+	source.Do("SET", "order:id", "48000")
+	path := filepath.Join(t.TempDir(), "tally.backup")
+	source.MustCLI("backup", path)
+
+	c, later := rig.New(t, 3), restored(t, "later", path)
+	later.Kill()
+	later.Seeds = c.Nodes
+	later.Start()
+	later.WaitReady()
+	c.Start()
+	equal(t, "the counter", c.Nodes[0].Counter("order:id"), 48000)
+}
+
 func TestBackupAndRestoreAreWholeOrNothing(t *testing.T) {
 	node := rig.StartNode(t)
 	fill(t, node.Dial(), 10_000)

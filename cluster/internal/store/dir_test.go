@@ -132,7 +132,7 @@ func TestReplayThenRefound(t *testing.T) {
 	must(t, f.Log().StoreLog(&raft.Log{Index: 121, Term: 2, Type: raft.LogNoop}))
 	var state []byte
 	var applied []uint64
-	last, err := f.Replay(
+	last, _, err := f.Replay(
 		func(r io.Reader) (err error) { state, err = io.ReadAll(r); return err },
 		func(index uint64, _ []byte) error { applied = append(applied, index); return nil })
 	must(t, err)

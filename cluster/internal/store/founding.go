@@ -123,31 +123,32 @@ func (f *folder) finishFounding() error {
 }
 
 // Replay reads the node's state: the snapshot, if there is one, and then each
-// command behind it, committed or not. It returns the last index, 0 if the
-// node holds nothing.
-func (d *Dir) Replay(restore func(io.Reader) error, apply func(index uint64, command []byte) error) (uint64, error) {
+// command behind it, committed or not. It returns the last entry's index and
+// term, 0 if the node holds nothing.
+func (d *Dir) Replay(restore func(io.Reader) error, apply func(index uint64, command []byte) error) (last, term uint64, err error) {
 	h := d.log.current()
+	term = h.Snapshot.Term
 	if h.Snapshot.Index > 0 {
 		_, stream, err := d.snapshots.Open(h.Snapshot.id())
 		if err != nil {
-			return 0, err
+			return 0, 0, err
 		}
 		defer stream.Close()
 		if err := restore(stream); err != nil {
-			return 0, fmt.Errorf("loading the snapshot: %w", err)
+			return 0, 0, fmt.Errorf("loading the snapshot: %w", err)
 		}
 	}
 	for index := h.Snapshot.Index + 1; index <= h.Last; index++ {
 		var entry raft.Log
 		if err := d.log.file.get(index, &entry); err != nil {
-			return 0, unreadable(d.folder.path, logFile, err)
+			return 0, 0, unreadable(d.folder.path, logFile, err)
 		}
-		if entry.Type != raft.LogCommand {
+		if term = entry.Term; entry.Type != raft.LogCommand {
 			continue
 		}
 		if err := apply(index, entry.Data); err != nil {
-			return 0, fmt.Errorf("replaying entry %d: %w", index, err)
+			return 0, 0, fmt.Errorf("replaying entry %d: %w", index, err)
 		}
 	}
-	return h.next() - 1, nil
+	return h.next() - 1, term, nil
 }
