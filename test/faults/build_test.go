@@ -20,7 +20,7 @@ type edit struct{ file, old, new string }
 
 const clockFileVariable = "FAULT_CLOCK_FILE"
 
-// hooks let a test set a node's wall clock, and make snapshots frequent.
+// hooks let a test set a node's wall clock, and make snapshots and entries in several pieces frequent.
 var hooks = []edit{
 	{"cluster/internal/clock/wall.go", `import "time"`, `import ("os"; "strconv"; "time")`},
 	{"cluster/internal/clock/wall.go", `return time.Now().UnixMilli()`, `
@@ -28,6 +28,8 @@ var hooks = []edit{
 		offsetMs, _ := strconv.ParseInt(string(text), 10, 64)
 		return time.Now().UnixMilli() + offsetMs`},
 	{"cluster/internal/consensus/compaction.go", `max(minBacklogBytes, r.replica.snapshotBytes.Load())`, `192 << 10`},
+	{"cluster/internal/consensus/appends.go", `maxPieceBytes = 256 << 10`, `maxPieceBytes = 256`},
+	{"cluster/internal/store/record.go", `= 64 << 10`, `= 512`},
 }
 
 // buildWith returns a binary that has the hooks and the further edits.

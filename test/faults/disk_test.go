@@ -20,10 +20,11 @@ var diskFaults = []fault{
 
 func (w *world) spoil(fault string, m *machine, set func(bool)) (heal func()) {
 	w.count(fault, m)
-	m.mayExit = true
+	const excuse = "cannot write to data directory"
+	m.excuse = excuse
 	set(true)
 	return func() {
-		m.mayExit = true // it may be another process by now
+		m.excuse = excuse // it may be another process by now
 		set(false)
 	}
 }
@@ -109,7 +110,7 @@ func damage(target target, cut bool) scenario {
 		must(w.t, os.WriteFile(path, content, 0o600))
 		w.start(m)
 		w.expectStop(m.WaitFor(recoveryLimit), target.file)
-		m.mayExit = true
+		m.excuse = target.file
 		w.wipe(m)
 		w.verify()
 	}

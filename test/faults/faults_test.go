@@ -34,6 +34,7 @@ type report struct {
 	injected        map[string]int
 	operations      history.Counts
 	slowestRecovery time.Duration
+	withoutNetwork  bool
 }
 
 // TestFixedSchedule meets every kind of fault, or with -plant the steps that suit that bug.
@@ -42,7 +43,10 @@ func TestFixedSchedule(t *testing.T) {
 	if *plant != "" {
 		steps = bugs[*plant].steps
 	}
-	t.Log(run(t, build(t), *firstSeed, steps))
+	r := run(t, build(t), *firstSeed, steps)
+	if t.Log(r); r.withoutNetwork {
+		t.Skip("the other faults passed, but those of the network need root, /dev/net/tun, ip and nsenter")
+	}
 }
 
 func TestRandomSchedules(t *testing.T) {
@@ -86,7 +90,7 @@ func run(t *testing.T, binary string, seed uint64, steps []scenario) report {
 	defer w.keepEvidence(seed)
 	w.follow(seed, steps)
 	w.conclude(len(steps) * leastAnsweredPerStep)
-	return report{w.injected, w.load.History.Counts(), w.slowestRecovery}
+	return report{w.injected, w.load.History.Counts(), w.slowestRecovery, w.network == nil}
 }
 
 // conclude ends the load, has the cluster account for all of it, and checks the history.

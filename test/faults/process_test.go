@@ -70,7 +70,7 @@ func (w *world) cutPower(fault string, machines ...*machine) (heal func()) {
 func (w *world) reboot(m *machine, torn bool) {
 	mounting.Lock()
 	defer mounting.Unlock()
-	m.mayExit = true
+	m.excuse = "data directory"
 	if torn {
 		must(w.t, m.disk.RebootTorn(w.random.Uint64()))
 	} else {

@@ -64,10 +64,13 @@ func together(faults ...fault) scenario {
 			heals = append(heals, inject(w))
 			w.linger(0, 200*time.Millisecond)
 		}
-		if w.random.IntN(6) == 0 {
-			w.linger(2500*time.Millisecond, 3500*time.Millisecond)
-		} else {
+		switch {
+		case w.random.IntN(6) != 0:
 			w.linger(200*time.Millisecond, 1200*time.Millisecond)
+		case w.random.IntN(8) != 0:
+			w.linger(2500*time.Millisecond, 3500*time.Millisecond)
+		default: // long enough for gossip to declare a node dead
+			w.linger(15*time.Second, 20*time.Second)
 		}
 		for _, at := range w.random.Perm(len(heals)) {
 			heals[at]()

@@ -45,7 +45,7 @@ type machine struct {
 	index     int
 	disk      *faultfs.FS
 	clockFile string
-	mayExit   bool // its process has met a bad disk
+	excuse    string // with which its process may stop, having met a bad disk
 }
 
 // A world is one cluster under load, and the means to harm it.
@@ -134,11 +134,13 @@ func (w *world) start(machines ...*machine) {
 			continue
 		}
 		if m.Process != nil {
-			if result := m.Wait(); result.Code != -1 && !m.mayExit || strings.Contains(result.Stderr, "goroutine ") {
+			if result := m.Wait(); result.Code != -1 && m.excuse == "" || strings.Contains(result.Stderr, "goroutine ") {
 				w.t.Fatalf("%s stopped without cause, or with a stack trace: %v", m.Name, result)
+			} else if result.Code != -1 {
+				w.expectStop(result, m.excuse)
 			}
 		}
-		m.mayExit = false
+		m.excuse = ""
 		exclusively(m.Start)
 		log := fmt.Sprintf("%03d-%s.log", len(w.processes), m.Name)
 		w.processes[log] = m.Process

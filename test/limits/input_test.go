@@ -154,6 +154,11 @@ func ignoreHangUp(err error) error {
 }
 
 func TestJunkOnThePeerAndGossipPorts(t *testing.T) {
+	t.Run("plain", func(t *testing.T) { sendJunk(t) })
+	t.Run("encrypted", func(t *testing.T) { sendJunk(t, "--cluster-secret", "the secret of a cluster under test") })
+}
+
+func sendJunk(t *testing.T, flags ...string) {
 	const seed = 1
 	t.Log("seed", seed)
 	random := rand.NewChaCha8([32]byte{seed})
@@ -190,5 +195,5 @@ func TestJunkOnThePeerAndGossipPorts(t *testing.T) {
 		if lines := strings.Count(n.Log(), "\n"); lines > 100 {
 			t.Errorf("junk filled the log with %d lines", lines)
 		}
-	})
+	}, flags...)
 }

@@ -74,14 +74,15 @@ func term(t *testing.T, n *rig.Node) int64 {
 	return info.Int("raft_term")
 }
 
-// repeating sends a command again and again. Beside an outage, the only error may be one that names limit.
-func repeating(answered *atomic.Int64, limit string, args ...string) func(context.Context, *rig.Node) error {
+// repeating sends a command again and again. It may meet an outage, or the limit on memory for large commands.
+func repeating(answered *atomic.Int64, args ...string) func(context.Context, *rig.Node) error {
 	return func(ctx context.Context, n *rig.Node) error {
 		for ctx.Err() == nil {
 			switch _, err := n.Try(args...); {
 			case rig.IsOutage(err):
-			case err == nil || strings.Contains(err.Error(), limit):
+			case err == nil || strings.Contains(err.Error(), "instructions"):
 				answered.Add(1)
+			case strings.Contains(err.Error(), "128 MiB"):
 			default:
 				return fmt.Errorf("%s through %s: %w", args[0], n.Name, err)
 			}
@@ -93,19 +94,17 @@ func repeating(answered *atomic.Int64, limit string, args ...string) func(contex
 func TestOverloadByPipelines(t *testing.T) { overload(t, 600, 500, nil) }
 
 func TestOverloadByHeavyCommands(t *testing.T) {
-	for name, c := range map[string]struct {
-		limit string
-		args  []string
-	}{
-		"largest values":  {"128 MiB", []string{"SET", "large", strings.Repeat("x", 16*mib-kib)}},
-		"looping scripts": {"instructions", []string{"EVAL", "while true do end", "0"}},
+	for name, args := range map[string][]string{
+		"largest values":  {"SET", "large", strings.Repeat("x", 16*mib-kib)},
+		"looping scripts": {"EVAL", "while true do end", "0"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var answered atomic.Int64
-			overload(t, 30, 16, repeating(&answered, c.limit, c.args...))
+			overload(t, 30, 16, repeating(&answered, args...))
 			if answered.Load() == 0 {
-				t.Error("no heavy command was answered")
+				t.Error("no heavy command ran")
 			}
+			t.Log(answered.Load(), "heavy commands ran")
 		})
 	}
 }

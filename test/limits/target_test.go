@@ -21,8 +21,8 @@ const (
 )
 
 // beside runs press against a new node. Another client must keep counting without an error, and the node must stay small.
-func beside(t *testing.T, press func(n *rig.Node, bystander *rig.Load)) {
-	n := rig.StartNode(t)
+func beside(t *testing.T, press func(n *rig.Node, bystander *rig.Load), flags ...string) {
+	n := rig.StartNode(t, flags...)
 	load := rig.StartLoad(t, "hits", 1, n)
 	load.Undisturbed([]*rig.Node{n}, func() { press(n, load) })
 	load.Check(n)

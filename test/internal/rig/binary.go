@@ -17,6 +17,7 @@
 package rig
 
 import (
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -27,6 +28,8 @@ import (
 	"sync"
 	"testing"
 )
+
+var raceNodes = flag.Bool("race-nodes", false, "build the nodes with the race detector")
 
 var builds struct {
 	sync.Mutex
@@ -50,6 +53,9 @@ func Binary(t testing.TB, buildArgs ...string) string {
 	t.Helper()
 	if path := os.Getenv("TALLY_TEST_BINARY"); path != "" && len(buildArgs) == 0 {
 		return path
+	}
+	if *raceNodes {
+		buildArgs = append(buildArgs, "-race")
 	}
 	path, err := builder(buildArgs)()
 	if err != nil {
