@@ -23,9 +23,6 @@ var ErrNewer = errors.New("newer than this build knows; upgrade tally on this no
 // Group, Summary, Subcommands, Local, Writes and Admin.
 type Command = command.Command
 
-// Lookup finds a command by its name in any letter case, without allocating. It gives nil if there is none.
-func Lookup(name []byte) *Command { return command.Lookup(name) }
-
 // Commands lists the command table, group by group.
 func Commands() []*Command { return command.All() }
 

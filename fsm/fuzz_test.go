@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"tally/fsm"
+	"tally/fsm/internal/command"
 	"tally/internal/wire"
 	"tally/snapshot"
 )
@@ -90,7 +91,7 @@ func FuzzCommand(f *testing.F) {
 		r := &fsm.Request{}
 		r.Add(args)
 		value, rest := parse(n.execute(r).Replies)
-		if cmd := fsm.Lookup(args[0]); cmd != nil {
+		if cmd := command.Lookup(args[0]); cmd != nil {
 			cmd.Keys(args)
 		}
 		changed := strings.Join(before, "\n") != strings.Join(recordLines(t, n.Snapshot()), "\n")
