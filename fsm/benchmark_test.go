@@ -51,7 +51,7 @@ func TestIncrementsDoNotAllocate(t *testing.T) {
 	}
 }
 
-// BenchmarkApply times one command in batches of 200, without building the batches.
+// BenchmarkApply times batches of 200 commands, without building them.
 func BenchmarkApply(b *testing.B) {
 	const batchSize = 200
 	for _, c := range []struct {
@@ -65,10 +65,7 @@ func BenchmarkApply(b *testing.B) {
 			n, command, random := newNode(b), numbered(c.line), rand.New(rand.NewPCG(1, 0))
 			n.load(c.names, command)
 			b.ReportAllocs()
-			for i := 0; b.Loop(); i++ {
-				if i%batchSize != 0 {
-					continue
-				}
+			for i := 0; b.Loop(); i += batchSize {
 				b.StopTimer()
 				r := &fsm.Request{}
 				for j := i; j < i+batchSize; j++ {
@@ -84,6 +81,7 @@ func BenchmarkApply(b *testing.B) {
 					b.Fatal(err)
 				}
 			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*batchSize), "ns/command")
 		})
 	}
 }

@@ -105,6 +105,16 @@ func TestFixedRateCountsLatencyFromTheIntendedStart(t *testing.T) {
 	}
 }
 
+func TestAStallThatOutlastsTheRunShowsInItsLatencies(t *testing.T) {
+	counters, do := onRedis(t, Incr)
+	load := Load{Clients: 1, Pipeline: 1, Duration: time.Second, Rate: 500}
+	var once sync.Once
+	load.Progress = func(time.Duration) { once.Do(func() { do("CLIENT", "PAUSE", "1500", "WRITE") }) }
+	if result, _ := runAndTotal(t, counters, load); result.Unsent == 0 || result.LatencyMs.P50 < 500 || result.LatencyMs.P50 == result.LatencyMs.Max {
+		t.Errorf("%+v", result)
+	}
+}
+
 func TestWriteThatNoReplicaConfirmsIsNotAcknowledged(t *testing.T) {
 	counters, _ := onRedis(t, Incr)
 	counters.Server.Options.Timeout = time.Second

@@ -134,8 +134,8 @@ func (r *run) record(outcomes Outcomes, latency time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.outcomes.add(outcomes)
-	sent := outcomes.Acknowledged + outcomes.Refused + outcomes.Unknown
-	_ = r.latenciesUs.RecordValues(min(latency, MaxDuration).Microseconds(), sent) // fails only out of range
+	commands := outcomes.Acknowledged + outcomes.Refused + outcomes.Unknown + outcomes.Unsent
+	_ = r.latenciesUs.RecordValues(min(latency, MaxDuration).Microseconds(), commands) // fails only out of range
 }
 
 func (r *run) result() Result {

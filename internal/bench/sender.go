@@ -9,7 +9,10 @@ import (
 	"tally/internal/remote"
 )
 
-const redialInterval = 20 * time.Millisecond
+const (
+	redialInterval    = 20 * time.Millisecond
+	maxOverdueSamples = 10_000
+)
 
 // A sender is one client. It has one pipeline under way and never resends.
 type sender struct {
@@ -30,7 +33,7 @@ func (s *sender) send(ctx context.Context) error {
 			sleep(ctx, began-time.Since(s.start))
 		}
 		if !s.connect(ctx) {
-			s.record(Outcomes{Unsent: s.overdue(turn)}, 0)
+			s.recordOverdue(turn)
 			return nil
 		}
 		outcomes, err := s.exchange()
@@ -49,14 +52,15 @@ func (s *sender) due(turn int) time.Duration {
 	return time.Duration(commandsBefore / float64(s.Rate) * float64(time.Second))
 }
 
-// overdue counts the commands, from this turn on, that should have been sent by now.
-func (s *sender) overdue(turn int) int64 {
-	if s.Rate == 0 {
-		return 0
+// recordOverdue records the pipelines, from this turn on, that should have been sent by now, with how long
+// they have waited. Otherwise a stall at the end of a run would hardly show in its latencies.
+func (s *sender) recordOverdue(turn int) {
+	now := time.Since(s.start)
+	// At a rate far beyond the server's there are too many to take singly.
+	step := 1 + int(now.Seconds()*float64(s.Rate))/(s.Clients*s.Pipeline)/maxOverdueSamples
+	for ; s.Rate > 0 && s.due(turn+step-1) < min(now, s.Duration); turn += step {
+		s.record(Outcomes{Unsent: int64(step * s.Pipeline)}, now-s.due(turn))
 	}
-	behind := min(time.Since(s.start), s.Duration) - s.due(turn)
-	pipelines := max(0, behind.Seconds()) * float64(s.Rate) / float64(s.Clients*s.Pipeline)
-	return int64(pipelines) * int64(s.Pipeline)
 }
 
 // connect makes sure of a connection, unless the run is over.

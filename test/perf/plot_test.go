@@ -35,7 +35,7 @@ func latencyAgainstThroughput(t *testing.T) (findings []finding) {
 			c.rates, c.p50, c.p99 = append(c.rates, rates[i].median()), append(c.p50, p50[i].median()), append(c.p99, p99[i].median())
 			if share == 0.5 {
 				findings = append(findings, finding{"Latency at half of full load, " + sides[i].name, "",
-					"p99 " + p99[i].spread(" ms"), "p50 " + p50[i].spread(" ms") + " at " + rates[i].perSecond()})
+					"p99 " + p99[i].spread(" ms"), "p50 " + p50[i].spread(" ms") + " at " + rates[i].perSecond() + fmt.Sprintf(", %d runs", len(rates[i]))})
 			}
 		}
 	}

@@ -21,6 +21,11 @@ func againstRedis(what, atLeast string, clients, pipeline int) func(*testing.T) 
 func throughFollower(what string, clients, pipeline int) func(*testing.T) []finding {
 	return func(t *testing.T) []finding {
 		c := rig.Start(t, 3)
+		defer func(before int64) {
+			if highestTerm(t, c) != before {
+				t.Error("leadership has moved, so the sides were not what they are called")
+			}
+		}(highestTerm(t, c))
 		return []finding{compare(what+", through a follower", "0.7",
 			plainIncr(t, "follower", c.Follower().Addr()).with(clients, pipeline),
 			plainIncr(t, "leader", c.Leader().Addr()).with(clients, pipeline))}

@@ -77,7 +77,12 @@ func alternate(sides ...*side) []sample {
 	for round := range *pairs {
 		for turn := range sides {
 			i := (round + turn) % len(sides)
-			rates[i] = append(rates[i], sides[i].run(sides[i].t.Context(), sides[i].load).PerSecond)
+			s := sides[i]
+			result := s.run(s.t.Context(), s.load)
+			if result.Refused+result.Unknown > 0 {
+				s.t.Fatalf("%s: a run with errors measures nothing: %+v", s.name, result.Outcomes)
+			}
+			rates[i] = append(rates[i], result.PerSecond)
 		}
 	}
 	for _, s := range sides {

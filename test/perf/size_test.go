@@ -35,7 +35,7 @@ func memoryPerCounter(t *testing.T) []finding {
 	s.check()
 	what := "Memory for each of " + keysText(keys) + " of 16 bytes, "
 	return []finding{
-		{what + "live", "≤ 120 bytes", live.spread(" bytes"), "the whole heap after a collection"},
+		{what + "live", "≤ 120 bytes", live.spread(" bytes"), "the whole heap after a collection, over the three nodes"},
 		{what + "resident", "≤ 200 bytes", resident.spread(" bytes"), "the whole process, 5 s after loading"},
 	}
 }
@@ -44,15 +44,16 @@ func tenTimesTheKeys(t *testing.T) []finding {
 	many, few := manyKeys(), manyKeys()/10
 	large, small := rig.Start(t, 3), rig.Start(t, 3)
 	what := keysText(many) + " against " + keysText(few)
-	rate := compare(what+", rate", "0.7",
-		newSide(t, keysText(many), large.Leader().Addr(), bench.Incr, many),
-		newSide(t, keysText(few), small.Leader().Addr(), bench.Incr, few))
+	onLarge := newSide(t, keysText(many), large.Leader().Addr(), bench.Incr, many)
+	onSmall := newSide(t, keysText(few), small.Leader().Addr(), bench.Incr, few)
+	rate := compare(what+", rate", "0.7", onLarge, onSmall)
+	pipelined := compare(what+", rate with pipelines of 16", "0.7", onLarge.with(50, 16), onSmall.with(50, 16))
 	var slow, quick sample
 	for range min(*pairs, 3) {
 		slow, quick = append(slow, restartSeconds(large)), append(quick, restartSeconds(small))
 	}
-	return []finding{rate, {what + ", restart of a follower", "≤ 10×", slow.over(quick).spread("×"),
-		slow.spread(" s") + " against " + quick.spread(" s")}}
+	return []finding{rate, pipelined, {what + ", restart of a follower", "≤ 10×", slow.over(quick).spread("×"),
+		slow.spread(" s") + " against " + quick.spread(" s") + fmt.Sprintf(", %d pairs", len(slow))}}
 }
 
 func restartSeconds(c *rig.Cluster) float64 {
@@ -69,18 +70,13 @@ func latencyDuringSnapshot(t *testing.T) []finding {
 	s := newSide(t, "Tally", leader.Addr(), bench.Incr, manyKeys())
 	waitNoSnapshot(t, c)
 	half := s.load
-	half.Rate = int(s.run(t.Context(), s.load).PerSecond / 2)
+	half.Rate = int(alternate(s)[0].median() / 2)
 	var during, without, lengths sample
 	for len(during) < *pairs {
 		before := gauge.Read(t, leader)["tally_snapshots_total"]
 		provokeSnapshot(t, leader)
-		result := s.runWhile(half, func() bool { return snapshotting(leader) })
-		rig.Eventually(t, "the snapshot to be counted", func() error {
-			if gauge.Read(t, leader)["tally_snapshots_total"] == before {
-				return errors.New("it is not")
-			}
-			return nil
-		})
+		// It is counted once the log behind it has been compacted.
+		result := s.runWhile(half, func() bool { return snapshotting(leader) || gauge.Read(t, leader)["tally_snapshots_total"] == before })
 		during, lengths = append(during, result.LatencyMs.P99), append(lengths, result.Seconds)
 		without = append(without, s.runWithoutSnapshot(c, half).LatencyMs.P99)
 	}
