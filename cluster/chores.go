@@ -12,6 +12,7 @@ const (
 	rejoinEvery = time.Second
 	// A restored node that is still alone calls its --join addresses often enough to come within foundingWait.
 	callEvery = foundingWait / 4
+	callFor   = time.Hour
 )
 
 // maintain does the chores that may wait on the disk or the network.
@@ -19,7 +20,7 @@ func (o *observer) maintain(ctx context.Context) {
 	ignored := map[string]bool{} // clusters
 	for ctx.Err() == nil {
 		self, seeds, pause := o.identify(), slices.Clone(o.config.Join), rejoinEvery
-		if self.Refounded && len(self.Members) <= 1 {
+		if self.Refounded && len(self.Members) <= 1 && time.Since(o.started) < callFor {
 			pause = callEvery
 		}
 		round, cancel := context.WithTimeout(ctx, pause)

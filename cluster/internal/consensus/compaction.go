@@ -5,7 +5,6 @@ import (
 	"io"
 	"log/slog"
 	"math/rand/v2"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -45,7 +44,7 @@ func (r *Raft) compact(ctx context.Context, log *slog.Logger, snapshotted func()
 			continue
 		}
 		started := time.Now()
-		if err := r.takeSnapshot(ctx); err != nil {
+		if err := await(ctx, func() error { return r.raft.Snapshot().Error() }); err != nil {
 			log.Debug("no snapshot was taken", "error", err)
 			continue
 		}
@@ -54,29 +53,29 @@ func (r *Raft) compact(ctx context.Context, log *slog.Logger, snapshotted func()
 	}
 }
 
-// takeSnapshot keeps as many entries as came since the snapshot before, for a follower that was sent that one.
-func (r *Raft) takeSnapshot(ctx context.Context) error {
+// keepTrailing sets how many entries raft spares, counted from the newest, when a snapshot has been written.
+func (r *Raft) keepTrailing(entries uint64) error {
 	config := r.raft.ReloadableConfig()
-	config.TrailingLogs = max(minTrailingEntries, r.replica.backlogEntries.Load())
-	if err := r.raft.ReloadConfig(config); err != nil {
-		return err
-	}
-	return await(ctx, func() error { return r.raft.Snapshot().Error() })
+	config.TrailingLogs = max(minTrailingEntries, entries)
+	return r.raft.ReloadConfig(config)
 }
 
 // persister writes one snapshot, beside the apply goroutine.
 type persister struct {
+	replica  *replica
 	snapshot *fsm.Snapshot
-	size     *atomic.Int64
+	covered  uint64 // entries since the snapshot before; they stay, for a follower that was sent that one
 }
 
 func (p *persister) Persist(sink raft.SnapshotSink) error {
-	out := &pacedWriter{w: sink, resumed: time.Now()}
+	r := p.replica
+	overdue := func() bool { return r.backlogBytes.Load() > max(minBacklogBytes, r.snapshotBytes.Load())/2 }
+	out := &pacedWriter{w: sink, hurry: overdue, resumed: time.Now()}
 	if err := p.snapshot.Write(out); err != nil {
 		return err
 	}
-	p.size.Store(out.written)
-	return nil
+	r.snapshotBytes.Store(out.written)
+	return r.keepTrailing(p.covered + r.backlogEntries.Load())
 }
 
 func (*persister) Release() {}
@@ -84,12 +83,13 @@ func (*persister) Release() {}
 // pacedWriter rests for four times as long as it has worked, so that clients hardly notice a snapshot.
 type pacedWriter struct {
 	w       io.Writer
+	hurry   func() bool // the log grows too fast to rest
 	written int64
 	resumed time.Time
 }
 
 func (p *pacedWriter) Write(data []byte) (int, error) {
-	if worked := time.Since(p.resumed); worked > time.Millisecond/2 {
+	if worked := time.Since(p.resumed); worked > time.Millisecond/2 && !p.hurry() {
 		time.Sleep(4 * min(worked, 2*time.Millisecond))
 		p.resumed = time.Now()
 	}

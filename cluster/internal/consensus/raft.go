@@ -69,6 +69,7 @@ func Start(config Config) (*Raft, error) {
 		id: identity.NodeID, dir: config.Dir, replica: newReplica(config.Machine, config.Fail),
 		hints: make(chan raft.Observation, 1), inFlight: semaphore.NewWeighted(maxBytesInFlight), stop: stop,
 	}
+	r.replica.keepTrailing = r.keepTrailing
 	logger := libraryLogger(config.Logger)
 	r.transport = newTransport(ctx, config.Link, logger, r.Stalled)
 	var err error

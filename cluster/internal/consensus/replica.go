@@ -24,9 +24,10 @@ const (
 // replica is the state machine as raft sees it. It is a BatchingFSM, or raft could take no
 // snapshot right after a membership change.
 type replica struct {
-	machine *fsm.Machine
-	fail    func(error)
-	broken  atomic.Pointer[error] // once set, nothing more is applied
+	machine      *fsm.Machine
+	fail         func(error)
+	keepTrailing func(entries uint64) error
+	broken       atomic.Pointer[error] // once set, nothing more is applied
 
 	// What a restart would have to replay, and what it would load first.
 	backlogEntries atomic.Uint64
@@ -81,8 +82,8 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 	if err := r.failure(); err != nil {
 		return nil, err
 	}
-	r.clearBacklog()
-	return &persister{snapshot: r.machine.Snapshot(), size: &r.snapshotBytes}, nil
+	defer r.clearBacklog()
+	return &persister{replica: r, snapshot: r.machine.Snapshot(), covered: r.backlogEntries.Load()}, nil
 }
 
 func (r *replica) Restore(source io.ReadCloser) error {

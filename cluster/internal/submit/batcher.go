@@ -143,7 +143,7 @@ func (b *Batcher) sendNext(ctx context.Context) bool {
 		b.picker.answered(took)
 		leftOut := b.queue.len()
 		if allRan := b.distribute(result.Responses); allRan && len(payload) < maxBatchBytes/2 {
-			b.gatherer.gather(ctx, &b.queue, len(b.taken), leftOut, took, b.picker.ordinary.usual())
+			b.gatherer.gather(ctx, &b.queue, len(b.taken), leftOut, took, b.picker.ordinary.usual(started))
 		}
 	case errors.Is(err, peer.ErrNotDone):
 		b.queue.requeue(b.taken)

@@ -29,7 +29,7 @@ type gatherer struct {
 
 // gather waits until the queue holds as many requests as were answered, beside those that the batch left out.
 func (g *gatherer) gather(ctx context.Context, q *queue, answered, leftOut int, took, usual time.Duration) {
-	if took > stallFactor*usual {
+	if took > max(stallFactor*usual, maxGatherWait) {
 		g.rest = 0
 	}
 	if g.held && leftOut <= answered/8 {

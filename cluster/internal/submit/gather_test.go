@@ -73,7 +73,7 @@ func TestAStallEndsTheRest(t *testing.T) {
 	if g.gather(t.Context(), q, 2, 2, 2*batchTime, batchTime); g.held {
 		t.Error("a batch of about the usual length ended the rest")
 	}
-	if g.gather(t.Context(), q, 2, 2, 10*batchTime, batchTime); !g.held {
+	if g.gather(t.Context(), q, 2, 2, 20*batchTime, batchTime); !g.held {
 		t.Error("the gatherer rests on after a stall")
 	}
 }

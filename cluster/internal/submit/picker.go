@@ -11,9 +11,20 @@ const maxBatchBytes = 1 << 20
 func (w *waiter) outsized() bool { return w.request.Size() > maxBatchBytes }
 
 // A pace is how long the last two answered batches took. One alone may have waited for an election.
-type pace [2]time.Duration
+type pace struct {
+	last, before time.Duration
+	at           time.Time
+}
 
-func (p pace) usual() time.Duration { return min(p[0], p[1]) }
+// paceLifetime keeps a slow spell from shutting out for good the requests that would show its end.
+const paceLifetime = 5 * time.Second
+
+func (p pace) usual(now time.Time) time.Duration {
+	if now.Sub(p.at) > paceLifetime {
+		return 0
+	}
+	return min(p.last, p.before)
+}
 
 // A picker chooses the requests of each batch, oldest first.
 type picker struct {
@@ -24,7 +35,7 @@ type picker struct {
 // answered records how long the last batch took.
 func (p *picker) answered(took time.Duration) {
 	latest := p.paceFor(p.afterOutsized)
-	*latest = pace{took, latest[0]}
+	*latest = pace{last: took, before: latest.last, at: time.Now()}
 }
 
 func (p *picker) paceFor(outsized bool) *pace {
@@ -39,7 +50,7 @@ func (p *picker) paceFor(outsized bool) *pace {
 // Under overload the oldest waiters are always nearly due, and each batch would be applied and then
 // given up. So when more waits than fits one batch, those with less time left than a batch needs stay behind.
 func (p *picker) pick(waiting, taken []*waiter, now time.Time) (_, _ []*waiter) {
-	late := func(w *waiter) bool { return w.deadline.Sub(now) <= 2*p.paceFor(w.outsized()).usual() }
+	late := func(w *waiter) bool { return w.deadline.Sub(now) <= 2*p.paceFor(w.outsized()).usual(now) }
 	size := 0
 	overloaded := slices.ContainsFunc(waiting, func(w *waiter) bool {
 		size += w.request.Size()
