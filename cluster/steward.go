@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -103,18 +102,6 @@ func (s *steward) propose(ctx context.Context, proposal []byte) error {
 	return err
 }
 
-// resign hands leadership to the best voter, if this node leads and there is one.
-func (s *steward) resign(ctx context.Context) {
-	if s.raft.Role() != "leader" {
-		return
-	}
-	if successor, ok := s.view().Successor(); ok {
-		if err := s.raft.Transfer(ctx, successor.ID); err != nil {
-			s.log.Warn("could not hand over leadership", "to", successor.Name, "error", err)
-		}
-	}
-}
-
 // change is the handler of peer.MethodChange.
 func (s *steward) change(ctx context.Context, payload []byte) ([]byte, error) {
 	var asked change
@@ -160,24 +147,4 @@ func (s *steward) setRole(ctx context.Context, asked change) error {
 		return s.raft.Remove(ctx, member.ID)
 	}
 	return refusal(name + " has not finished joining")
-}
-
-func (s *steward) transfer(ctx context.Context, asked change) error {
-	view := s.view()
-	target, found := view.Find(asked.MemberID)
-	switch {
-	case asked.MemberID == view.Leader, asked.MemberID == "" && asked.From != view.Leader:
-		return nil
-	case asked.MemberID == "":
-		if target, found = view.Successor(); !found {
-			return refusal("no other voter is reachable and caught up")
-		}
-	case !found || !target.CanLead():
-		return refusal(view.NameOf(asked.MemberID) + " can't lead: it must be a voter that is reachable and caught up")
-	}
-	err := s.raft.Transfer(ctx, target.ID)
-	if err != nil && !errors.Is(err, context.Canceled) && s.leader.Established() {
-		return refusal(target.Name + " did not take over: " + err.Error())
-	}
-	return err
 }
