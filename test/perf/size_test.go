@@ -48,16 +48,32 @@ func tenTimesTheKeys(t *testing.T) []finding {
 	onSmall := newSide(t, keysText(few), small.Leader().Addr(), bench.Incr, few)
 	rate := compare(what+", rate", "0.7", onLarge, onSmall)
 	pipelined := compare(what+", rate with pipelines of 16", "0.7", onLarge.with(50, 16), onSmall.with(50, 16))
+	// A log can be anything from empty to as large as the data, so both start from the same point: a new snapshot.
+	slowNode, quickNode := large.Follower(), small.Follower()
+	snapshotNow(t, slowNode)
+	snapshotNow(t, quickNode)
+	waitNoSnapshot(t, large)
+	waitNoSnapshot(t, small)
 	var slow, quick sample
 	for range min(*pairs, 3) {
-		slow, quick = append(slow, restartSeconds(large)), append(quick, restartSeconds(small))
+		slow, quick = append(slow, restartSeconds(slowNode)), append(quick, restartSeconds(quickNode))
 	}
-	return []finding{rate, pipelined, {what + ", restart of a follower", "≤ 10×", slow.over(quick).spread("×"),
+	return []finding{rate, pipelined, {what + ", restart of a follower after a snapshot", "≤ 10×", slow.over(quick).spread("×"),
 		slow.spread(" s") + " against " + quick.spread(" s") + fmt.Sprintf(", %d pairs", len(slow))}}
 }
 
-func restartSeconds(c *rig.Cluster) float64 {
-	n := c.Follower()
+func snapshotNow(t *testing.T, n *rig.Node) {
+	before := gauge.Read(t, n)["tally_snapshots_total"]
+	provokeSnapshot(t, n)
+	rig.Eventually(t, "the snapshot to end", func() error {
+		if gauge.Read(t, n)["tally_snapshots_total"] == before {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+}
+
+func restartSeconds(n *rig.Node) float64 {
 	n.Kill()
 	started := time.Now()
 	n.Restart()
