@@ -27,7 +27,7 @@ var hooks = []edit{
 		text, _ := os.ReadFile(os.Getenv("` + clockFileVariable + `"))
 		offsetMs, _ := strconv.ParseInt(string(text), 10, 64)
 		return time.Now().UnixMilli() + offsetMs`},
-	{"cluster/internal/consensus/compaction.go", `max(minBacklogBytes, r.replica.snapshotBytes.Load())`, `192 << 10`},
+	{"cluster/internal/consensus/compaction.go", `r.replica.backlogLimit()`, `192 << 10`},
 	{"cluster/internal/consensus/appends.go", `maxPieceBytes = 256 << 10`, `maxPieceBytes = 256`},
 	{"cluster/internal/store/record.go", `= 64 << 10`, `= 512`},
 }

@@ -35,7 +35,7 @@ func (r *Raft) compact(ctx context.Context, log *slog.Logger, snapshotted func()
 		case <-ctx.Done():
 			return
 		}
-		limit := float64(max(minBacklogBytes, r.replica.snapshotBytes.Load())) * stretch
+		limit := float64(r.replica.backlogLimit()) * stretch
 		if r.transport.installs.Load() > 0 {
 			limit *= installPatience
 		}
@@ -53,6 +53,9 @@ func (r *Raft) compact(ctx context.Context, log *slog.Logger, snapshotted func()
 	}
 }
 
+// backlogLimit is how many bytes of log call for a snapshot.
+func (r *replica) backlogLimit() int64 { return max(minBacklogBytes, r.snapshotBytes.Load()) }
+
 // keepTrailing sets how many entries raft spares, counted from the newest, when a snapshot has been written.
 func (r *Raft) keepTrailing(entries uint64) error {
 	config := r.raft.ReloadableConfig()
@@ -69,7 +72,7 @@ type persister struct {
 
 func (p *persister) Persist(sink raft.SnapshotSink) error {
 	r := p.replica
-	overdue := func() bool { return r.backlogBytes.Load() > max(minBacklogBytes, r.snapshotBytes.Load())/2 }
+	overdue := func() bool { return r.backlogBytes.Load() > r.backlogLimit()/2 }
 	out := &pacedWriter{w: sink, hurry: overdue, resumed: time.Now()}
 	if err := p.snapshot.Write(out); err != nil {
 		return err
@@ -80,7 +83,7 @@ func (p *persister) Persist(sink raft.SnapshotSink) error {
 
 func (*persister) Release() {}
 
-// pacedWriter rests for four times as long as it has worked, so that clients hardly notice a snapshot.
+// pacedWriter rests for four times as long as it has worked, so that a snapshot leaves most of a core to clients.
 type pacedWriter struct {
 	w       io.Writer
 	hurry   func() bool // the log grows too fast to rest
