@@ -7,7 +7,7 @@ package table
 
 const (
 	hashBits   = 64
-	branchBits = 4
+	branchBits = 2
 	fanout     = 1 << branchBits
 	maxDepth   = hashBits / branchBits
 )
