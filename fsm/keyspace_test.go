@@ -192,3 +192,28 @@ func TestSkipDropsSteps(t *testing.T) {
 		t.Fatalf("left with %+v", r)
 	}
 }
+
+func TestStepsOfEveryKindRunInADatabaseLargeEnoughToPrefetch(t *testing.T) {
+	const keys = 1<<18 + 10
+	n := newNode(t)
+	n.load(keys, numbered("INCR %d"))
+	mixed := request("INCR 7", "DBSIZE", "EXISTS "+strings.Repeat("k", 1000), "GET missing")
+	mixed.AddWatch(1, words("8"))
+	mixed.AddTransaction(transaction("INCR 8"), 1, 1)
+	mixed.Add(words("SELECT", "1"))
+	mixed.Add(words("INCR", "9"))
+	requests := []*fsm.Request{request(), mixed}
+	for i := range 200 {
+		requests = append(requests, request(fmt.Sprint("INCR ", 100+i)))
+	}
+	responses := n.expect(n.batch(requests...), fsm.OutcomeApplied).Responses
+	want := fmt.Sprintf(":2\r\n:%d\r\n:0\r\n$-1\r\n+OK\r\n*1\r\n:2\r\n+OK\r\n:1\r\n", keys)
+	if got := string(responses[1].Replies); got != want {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+	for i, response := range responses[2:] {
+		if string(response.Replies) != ":2\r\n" {
+			t.Fatalf("request %d gave %q", i, response.Replies)
+		}
+	}
+}

@@ -6,7 +6,10 @@ import (
 	"tally/internal/wire"
 )
 
-const maxKeptArguments = 1 << 12
+const (
+	maxKeptArguments = 1 << 12
+	prefetchedSteps  = 64 // few enough for their pages' addresses to stay cached too
+)
 
 // batchRunner hands the steps of a decoded batch to the executor. Its slices are kept only for their room.
 type batchRunner struct {
@@ -19,7 +22,11 @@ type batchRunner struct {
 func (b *batchRunner) run(entry command.Entry, origin uint64, requests []Request) []byte {
 	e := b.executor
 	e.Begin(entry)
+	prefetched := 0
 	for i := range requests {
+		if i == prefetched {
+			prefetched += b.prefetch(entry.Keyspace, requests[i:])
+		}
 		request := &requests[i]
 		e.Serve(command.Session{DB: request.DB, Protocol: request.Protocol, Admin: request.Admin})
 		steps, start, ran := wire.NewReader(request.steps), len(e.Replies()), 0
@@ -34,6 +41,23 @@ func (b *batchRunner) run(entry command.Entry, origin uint64, requests []Request
 		b.args = nil
 	}
 	return result
+}
+
+// prefetch readies the keys of the first requests, at least one, and tells how many those are.
+// It takes a command's first argument for its key, which it mostly is.
+func (b *batchRunner) prefetch(space *keyspace.Keyspace, requests []Request) (done int) {
+	for total := 0; done < len(requests) && total < prefetchedSteps; done++ {
+		request := &requests[done]
+		db, steps := space.DB(request.DB), wire.NewReader(request.steps)
+		for left := request.count; left > 0 && db.WantsHints() && readStepHead(steps).kind == stepCommand; left-- {
+			if args := b.readArgs(steps); len(args) > 1 {
+				db.Expect(args[1])
+			}
+		}
+		total += request.count
+	}
+	space.Prefetch()
+	return done
 }
 
 func (b *batchRunner) runStep(steps *wire.Reader, space *keyspace.Keyspace, origin uint64) {

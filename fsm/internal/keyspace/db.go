@@ -35,6 +35,8 @@ type DB struct {
 
 	hashBytes      int64     // the sum of the booked bytes of all hashes
 	fieldDeadlines deadlines // the key of each hash that has expiring fields, at its booked deadline
+
+	expected []uint64 // the codes of the keys to prefetch
 }
 
 // Get looks a key up for reading.

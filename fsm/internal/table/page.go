@@ -53,18 +53,27 @@ func (p *page[T]) record(at int) Record[T] {
 	return r
 }
 
-// find gives the place where key is or would be. Hashes are spread evenly, so it starts at the place
-// that the hash's remaining bits predict, which touches fewer cache lines than a binary search.
-func (p *page[T]) find(hash uint64, depth int, key []byte) (at int, found bool) {
-	guess, _ := bits.Mul64(hash<<(depth*branchBits), uint64(len(p.slots)))
-	at = int(guess)
+// guess is the place that the hash's remaining bits predict, since hashes are spread evenly.
+func (p *page[T]) guess(hash uint64, depth int) int {
+	at, _ := bits.Mul64(hash<<(depth*branchBits), uint64(len(p.slots)))
+	return int(at)
+}
+
+// seek gives the first place whose hash is not lower. It touches fewer cache lines than a binary search.
+func (p *page[T]) seek(hash uint64, depth int) int {
+	at := p.guess(hash, depth)
 	for at > 0 && p.slots[at-1].hash >= hash {
 		at--
 	}
 	for at < len(p.slots) && p.slots[at].hash < hash {
 		at++
 	}
-	for ; at < len(p.slots) && p.slots[at].hash == hash; at++ {
+	return at
+}
+
+// find gives the place where key is or would be.
+func (p *page[T]) find(hash uint64, depth int, key []byte) (at int, found bool) {
+	for at = p.seek(hash, depth); at < len(p.slots) && p.slots[at].hash == hash; at++ {
 		if order := bytes.Compare(p.key(at), key); order >= 0 {
 			return at, order == 0
 		}

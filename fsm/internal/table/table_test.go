@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -47,6 +48,17 @@ func (m model) put(t *testing.T, table *Table[int], g Generation, r Record[int],
 	m[string(r.Key)] = r
 }
 
+func TestPrefetchTakesEmptyRecordsAndManyHashes(t *testing.T) {
+	var table Table[int]
+	table.Put(0, 1, nil, 0, nil)
+	value, _ := table.Put(0, 2, []byte{3}, 1, nil)
+	value[0] = 4
+	// Only the second record has bytes to load.
+	if sum := table.Prefetch(append(slices.Repeat([]uint64{1}, prefetchWidth), 2, 3)); sum != 3+4 {
+		t.Fatalf("the loaded bytes add up to %d", sum)
+	}
+}
+
 func TestATableAndItsCopiesBehaveAsMaps(t *testing.T) {
 	const spread = 0x9e3779b97f4a7c15
 	for name, hashOf := range map[string]func(n uint64) uint64{
@@ -63,6 +75,7 @@ func TestATableAndItsCopiesBehaveAsMaps(t *testing.T) {
 			for step := range steps {
 				n := random.Uint64N(names)
 				r := Record[int]{Hash: hashOf(n), Key: strconv.AppendUint(nil, n, 10), Ref: []*int{nil, nil, new(int)}[random.IntN(3)]}
+				table.Prefetch([]uint64{r.Hash, 0, math.MaxUint64})
 				want, exists := live[string(r.Key)]
 				if got, found := table.Get(r.Hash, r.Key); found != exists || !same(got, want) {
 					t.Fatalf("step %d: Get of %s gave %v, %t", step, r.Key, got, found)
