@@ -22,8 +22,9 @@ var errBadPage = errors.New("a bad page")
 // A boltFile is raft-boltdb with a checksum on each entry and errors in place
 // of panics. One goroutine at a time may write.
 type boltFile struct {
-	store *raftboltdb.BoltStore
-	tx    uint64 // ID of the last committed transaction, which raft-boltdb doesn't tell
+	store  *raftboltdb.BoltStore
+	tx     uint64 // ID of the last committed transaction, which raft-boltdb doesn't tell
+	chunks chunkEnds
 }
 
 func boltOptions() *bbolt.Options {
@@ -103,28 +104,11 @@ func (b *boltFile) put(h head, entries []*raft.Log) error {
 			return fmt.Errorf("entry %d is past the limit of %d bytes", entry.Index, maxEntryBytes)
 		}
 		stored = appendPieces(stored, entry)
+		b.chunks.note(entry)
 	}
 	stored = appendPieces(stored, &raft.Log{Index: headIndex, Data: h.encode()})
 	b.tx++
 	return guard(func() error { return b.store.StoreLogs(stored) })
-}
-
-// sweep deletes up to limit indexes of garbage below floor, and reports whether there was any.
-func (b *boltFile) sweep(h head, floor, limit uint64) (swept bool, err error) {
-	err = guard(func() error {
-		lowestKey, err := b.store.FirstIndex()
-		lowest := lowestKey / keysPerIndex
-		if swept = lowest < floor; err != nil || !swept {
-			return err
-		}
-		h.LastTx = b.tx + 2 // a deletion can't carry a head, so the one before it announces it
-		if err := b.put(h, nil); err != nil {
-			return err
-		}
-		b.tx++
-		return b.store.DeleteRange(lowestKey, keyOf(min(floor, lowest+limit))-1)
-	})
-	return swept, err
 }
 
 // get reads an entry that must be there.

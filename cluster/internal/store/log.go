@@ -11,9 +11,6 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// sweepChunkEntries bounds the time for which a compaction keeps appends waiting.
-const sweepChunkEntries = 1024
-
 // logStore is raft's log. It doesn't declare itself a raft.MonotonicLogStore,
 // though it has no gaps: raft would then empty it after every snapshot
 // received, also of acknowledged entries that follow the snapshot. See rebase.
@@ -57,9 +54,11 @@ func (l *logStore) load(nodeID string, snapshot position) error {
 		return fmt.Errorf("it needs the snapshot at index %d, which is missing", h.Snapshot.Index)
 	}
 	for index := h.First; h.holds(index); index++ {
-		if err := l.file.get(index, new(raft.Log)); err != nil {
+		var entry raft.Log
+		if err := l.file.get(index, &entry); err != nil {
 			return err
 		}
+		l.file.chunks.note(&entry)
 	}
 	// A crash may have come between storing a snapshot and noting it.
 	l.head, err = l.rebase(h, snapshot)
@@ -167,26 +166,10 @@ func (l *logStore) DeleteRange(from, to uint64) error {
 		}
 		return nil
 	})
-	for more := prefix; more && err == nil; {
-		more, err = l.sweepChunk()
-		runtime.Gosched() // or the lock is ours again before a waiting append has woken
-	}
-	return err
-}
-
-func (l *logStore) sweepChunk() (swept bool, err error) {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	h := l.current()
-	floor := h.First
-	if floor == 0 {
-		floor = h.next()
-	}
-	err = l.write(func() (err error) {
-		swept, err = l.file.sweep(h, floor, sweepChunkEntries)
+	if err != nil || !prefix {
 		return err
-	})
-	return swept, err
+	}
+	return l.sweep()
 }
 
 // adopt notes a snapshot that has just been stored.

@@ -103,6 +103,26 @@ func TestCompactionGoesInChunksBesideAppendsAndReads(t *testing.T) {
 	f.reopen().wantRange(last, last+appends)
 }
 
+func TestCompactionOfLargeEntriesGoesInChunksOfFewBytes(t *testing.T) {
+	const last, entriesPerChunk = 5, 2
+	f, data := newFixture(t), make([]byte, sweepChunkBytes/entriesPerChunk)
+	for index := uint64(1); index <= last; index++ {
+		must(t, f.Log().StoreLog(&raft.Log{Index: index, Term: 1, Data: data}))
+		if index == entriesPerChunk {
+			f = f.reopen() // the first chunk's end is found at the start, and the second's by an append
+		}
+	}
+	must(t, f.snapshot(last, 1, stream("state")))
+	f.log.head.First = last
+	for _, want := range []uint64{3, 5} {
+		_, err := f.log.sweepChunk()
+		must(t, err)
+		if lowest, _ := f.log.file.store.FirstIndex(); lowest != keyOf(want) {
+			t.Fatalf("the file starts at entry %d, want %d", lowest/keysPerIndex, want)
+		}
+	}
+}
+
 func TestCacheIsBounded(t *testing.T) {
 	var c cache
 	for index := range uint64(2 * maxCachedEntries) {
