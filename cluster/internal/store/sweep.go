@@ -3,6 +3,7 @@ package store
 import (
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -11,6 +12,8 @@ import (
 const (
 	sweepChunkEntries = 1024
 	sweepChunkBytes   = 8 << 20
+	sweepRestFactor   = 6
+	maxSweepRest      = 100 * time.Millisecond
 )
 
 // chunkEnds remembers where to cut the log into chunks of sweepChunkBytes, since the file doesn't tell an entry's size.
@@ -34,13 +37,20 @@ func (c *chunkEnds) after(first uint64) uint64 {
 	return min(first+sweepChunkEntries, c.indexes[0])
 }
 
-// sweep deletes from the file what lies before the log's first entry.
-func (l *logStore) sweep() (err error) {
-	for more := true; more && err == nil; {
-		more, err = l.sweepChunk()
+// sweep deletes from the file what lies before the log's first entry. While entries arrive, it leaves them most
+// of the time. It never rests on raft's main loop, which sweeps after receiving a snapshot, since none arrive then.
+func (l *logStore) sweep() error {
+	for last := l.current().Last; ; {
+		started := time.Now()
+		if swept, err := l.sweepChunk(); err != nil || !swept {
+			return err
+		}
 		runtime.Gosched() // or the lock is ours again before a waiting append has woken
+		if newest := l.current().Last; newest != last {
+			last = newest
+			time.Sleep(min(sweepRestFactor*time.Since(started), maxSweepRest))
+		}
 	}
-	return err
 }
 
 func (l *logStore) sweepChunk() (swept bool, err error) {
