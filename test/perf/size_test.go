@@ -1,11 +1,7 @@
 package perf
 
 import (
-	"errors"
 	"fmt"
-	"path/filepath"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -50,8 +46,11 @@ func tenTimesTheKeys(t *testing.T) []finding {
 	pipelined := compare(what+", rate with pipelines of 16", "0.7", onLarge.with(50, 16), onSmall.with(50, 16))
 	// A log can be anything from empty to as large as the data, so both start from the same point: a new snapshot.
 	slowNode, quickNode := large.Follower(), small.Follower()
-	snapshotNow(t, slowNode)
-	snapshotNow(t, quickNode)
+	for _, n := range []*rig.Node{slowNode, quickNode} {
+		before := snapshotsTaken(t, n)
+		provokeSnapshot(t, n)
+		waitForSnapshot(t, n, before)
+	}
 	waitNoSnapshot(t, large)
 	waitNoSnapshot(t, small)
 	var slow, quick sample
@@ -62,85 +61,9 @@ func tenTimesTheKeys(t *testing.T) []finding {
 		slow.spread(" s") + " against " + quick.spread(" s") + fmt.Sprintf(", %d pairs", len(slow))}}
 }
 
-func snapshotNow(t *testing.T, n *rig.Node) {
-	before := gauge.Read(t, n)["tally_snapshots_total"]
-	provokeSnapshot(t, n)
-	rig.Eventually(t, "the snapshot to end", func() error {
-		if gauge.Read(t, n)["tally_snapshots_total"] == before {
-			return errors.New("it has not")
-		}
-		return nil
-	})
-}
-
 func restartSeconds(n *rig.Node) float64 {
 	n.Kill()
 	started := time.Now()
 	n.Restart()
 	return time.Since(started).Seconds()
-}
-
-func latencyDuringSnapshot(t *testing.T) []finding {
-	c := rig.Start(t, 3)
-	leader := c.Leader()
-	s := newSide(t, "Tally", leader.Addr(), bench.Incr, manyKeys())
-	waitNoSnapshot(t, c)
-	half := s.load
-	half.Rate = int(alternate(s)[0].median() / 2)
-	var during, without, lengths sample
-	for len(during) < *pairs {
-		before := gauge.Read(t, leader)["tally_snapshots_total"]
-		provokeSnapshot(t, leader)
-		// It is counted once the log behind it has been compacted.
-		result := s.runWhile(half, func() bool { return snapshotting(leader) || gauge.Read(t, leader)["tally_snapshots_total"] == before })
-		during, lengths = append(during, result.LatencyMs.P99), append(lengths, result.Seconds)
-		without = append(without, s.runWithoutSnapshot(c, half).LatencyMs.P99)
-	}
-	s.check()
-	return []finding{{"p99 at half of full load, while the leader snapshots " + keysText(manyKeys()), "≤ 3× without", during.over(without).spread("×"),
-		fmt.Sprintf("%s against %s at %.1fk/s; a snapshot takes %s", during.spread(" ms"), without.spread(" ms"), float64(half.Rate)/1000, lengths.spread(" s"))}}
-}
-
-// runWithoutSnapshot repeats a run until no node has taken a snapshot during it.
-func (s *side) runWithoutSnapshot(c *rig.Cluster, load bench.Load) (result bench.Result) {
-	taken := func() (total float64) {
-		for _, n := range c.Nodes {
-			total += gauge.Read(s.t, n)["tally_snapshots_total"]
-		}
-		return total
-	}
-	rig.Eventually(s.t, "a run without a snapshot", func() error {
-		waitNoSnapshot(s.t, c)
-		before := taken()
-		result = s.run(s.t.Context(), load)
-		if slices.ContainsFunc(c.Nodes, snapshotting) || taken() != before {
-			return errors.New("a node took one")
-		}
-		return nil
-	})
-	return result
-}
-
-// provokeSnapshot grows the log, but not the data, until the node starts a snapshot.
-func provokeSnapshot(t *testing.T, n *rig.Node) {
-	conn, filler := n.Dial(), strings.Repeat("x", 256<<10)
-	for deadline := time.Now().Add(rig.Patience); !snapshotting(n); {
-		if _, err := conn.Do("SET", "filler", filler); err != nil || time.Now().After(deadline) {
-			t.Fatalf("no snapshot began: %v", err)
-		}
-	}
-}
-
-func snapshotting(n *rig.Node) bool {
-	unfinished, _ := filepath.Glob(filepath.Join(n.DataDir, "snapshot*.tmp")) // fails only for a bad pattern
-	return len(unfinished) > 0
-}
-
-func waitNoSnapshot(t *testing.T, c *rig.Cluster) {
-	rig.Eventually(t, "snapshots to end", func() error {
-		if slices.ContainsFunc(c.Nodes, snapshotting) {
-			return errors.New("one is being written")
-		}
-		return nil
-	})
 }
