@@ -54,6 +54,7 @@ var rows = []row{
 	{"memory", memoryPerCounter},
 	{"scale", tenTimesTheKeys},
 	{"snapshot", latencyDuringSnapshot},
+	{"flood", latencyAfterFlood},
 	{"latency", latencyAgainstThroughput},
 }
 

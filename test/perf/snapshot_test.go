@@ -14,34 +14,49 @@ import (
 	"tally/test/internal/rig"
 )
 
-// latencyDuringSnapshot measures two cases. At half load the nodes' snapshots come minutes apart. After a flood of
-// writes they overlap.
+// latencyDuringSnapshot keeps the nodes' snapshots apart, as they mostly are at half load.
 func latencyDuringSnapshot(t *testing.T) []finding {
+	return snapshotLatency(t, "p99 at half of full load, while the leader snapshots "+keysText(manyKeys()), true)
+}
+
+// latencyAfterFlood lets all nodes come due within seconds.
+func latencyAfterFlood(t *testing.T) []finding {
+	return snapshotLatency(t, "The same after a flood of writes, when followers may snapshot too", false)
+}
+
+func snapshotLatency(t *testing.T, what string, alone bool) []finding {
 	c := rig.Start(t, 3)
 	leader := c.Leader()
-	followers := slices.DeleteFunc(slices.Clone(c.Nodes), func(n *rig.Node) bool { return n == leader })
+	var heldApart []*rig.Node
+	if alone {
+		heldApart = slices.DeleteFunc(slices.Clone(c.Nodes), func(n *rig.Node) bool { return n == leader })
+	}
 	s := newSide(t, "Tally", leader.Addr(), bench.Incr, manyKeys())
 	waitNoSnapshot(t, c)
 	half := s.load
 	half.Rate = int(alternate(s)[0].median() / 2)
-	measure := func(what string, waitedFor ...*rig.Node) finding {
-		var during, without, lengths sample
-		for len(during) < *pairs {
-			before := snapshotsTaken(t, leader)
-			provokeSnapshot(t, leader, waitedFor...)
-			result := s.runWhile(half, func() bool { return snapshotting(leader) || snapshotsTaken(t, leader) == before })
-			during, lengths = append(during, result.LatencyMs.P99), append(lengths, result.Seconds)
-			half.Duration = time.Duration(result.Seconds * float64(time.Second)) // a shorter run would meet fewer collections
-			without = append(without, s.runWithoutSnapshot(c, half).LatencyMs.P99)
+	var during, without, lengths sample
+	for tries := 0; len(during) < *pairs; tries++ {
+		if tries == 4**pairs {
+			t.Fatal("the nodes' snapshots keep falling together")
 		}
-		s.check()
-		return finding{what, "≤ 3× without", during.over(without).spread("×"), fmt.Sprintf("%s against %s at %.1fk/s; a snapshot takes %s",
-			during.spread(" ms"), without.spread(" ms"), float64(half.Rate)/1000, lengths.spread(" s"))}
+		before := snapshotsTaken(t, leader)
+		spoiled := !provokeSnapshot(t, leader, heldApart...) || snapshotsTaken(t, leader) != before
+		result := s.runWhile(half, func() bool {
+			spoiled = spoiled || slices.ContainsFunc(heldApart, snapshotting)
+			return snapshotting(leader) || snapshotsTaken(t, leader) == before
+		})
+		if spoiled {
+			waitNoSnapshot(t, c)
+			continue
+		}
+		during, lengths = append(during, result.LatencyMs.P99), append(lengths, result.Seconds)
+		half.Duration = time.Duration(result.Seconds * float64(time.Second)) // a shorter run would meet fewer collections
+		without = append(without, s.runWithoutSnapshot(c, half).LatencyMs.P99)
 	}
-	return []finding{
-		measure("p99 at half of full load, while the leader snapshots "+keysText(manyKeys()), followers...),
-		measure("The same after a flood of writes, when the followers' snapshots overlap it"),
-	}
+	s.check()
+	return []finding{{what, "≤ 3× without", during.over(without).spread("×"), fmt.Sprintf("%s against %s at %.1fk/s; a snapshot takes %s",
+		during.spread(" ms"), without.spread(" ms"), float64(half.Rate)/1000, lengths.spread(" s"))}}
 }
 
 // runWithoutSnapshot repeats a run until no node has taken a snapshot during it.
@@ -58,17 +73,24 @@ func (s *side) runWithoutSnapshot(c *rig.Cluster, load bench.Load) (result bench
 	return result
 }
 
-// provokeSnapshot grows the log, but not the data, until n starts a snapshot. It pauses while one of waitedFor takes one.
-func provokeSnapshot(t *testing.T, n *rig.Node, waitedFor ...*rig.Node) {
+// provokeSnapshot grows the log, but not the data, until n starts a snapshot. It pauses while one of waitedFor
+// takes one, and reports whether n's has only just begun.
+func provokeSnapshot(t *testing.T, n *rig.Node, waitedFor ...*rig.Node) (justBegun bool) {
 	conn, filler := n.Dial(), strings.Repeat("x", 256<<10)
 	for deadline := time.Now().Add(rig.Patience); !snapshotting(n); {
 		if i := slices.IndexFunc(waitedFor, snapshotting); i >= 0 {
-			waitForSnapshot(t, waitedFor[i], snapshotsTaken(t, waitedFor[i]))
-			deadline = time.Now().Add(rig.Patience)
-		} else if _, err := conn.Do("SET", "filler", filler); err != nil || time.Now().After(deadline) {
+			if before := snapshotsTaken(t, waitedFor[i]); snapshotting(waitedFor[i]) {
+				waitForSnapshot(t, waitedFor[i], before)
+			}
+			deadline, justBegun = time.Now().Add(rig.Patience), false
+			continue
+		}
+		if _, err := conn.Do("SET", "filler", filler); err != nil || time.Now().After(deadline) {
 			t.Fatalf("no snapshot began: %v", err)
 		}
+		justBegun = true
 	}
+	return justBegun
 }
 
 // snapshotsTaken counts a snapshot once the log behind it has been compacted.

@@ -103,22 +103,33 @@ func TestCompactionGoesInChunksBesideAppendsAndReads(t *testing.T) {
 	f.reopen().wantRange(last, last+appends)
 }
 
-func TestCompactionOfLargeEntriesGoesInChunksOfFewBytes(t *testing.T) {
-	const last, entriesPerChunk = 5, 2
-	f, data := newFixture(t), make([]byte, sweepChunkBytes/entriesPerChunk)
-	for index := uint64(1); index <= last; index++ {
-		must(t, f.Log().StoreLog(&raft.Log{Index: index, Term: 1, Data: data}))
-		if index == entriesPerChunk {
-			f = f.reopen() // the first chunk's end is found at the start, and the second's by an append
+func TestCompactionRestsForAppendsUntilTheyCouldOutgrowIt(t *testing.T) {
+	const covered, entriesPerChunk = 11, 2
+	f, large, last := newFixture(t), make([]byte, sweepChunkBytes/entriesPerChunk), uint64(0)
+	add := func(data []byte) {
+		last++
+		must(t, f.Log().StoreLog(&raft.Log{Index: last, Term: 1, Data: data}))
+	}
+	for last < covered {
+		if add(large); last == entriesPerChunk {
+			f = f.reopen() // the first chunk's end is found at the start, and the others' by appends
 		}
 	}
-	must(t, f.snapshot(last, 1, stream("state")))
-	f.log.head.First = last
-	for _, want := range []uint64{3, 5} {
-		_, err := f.log.sweepChunk()
+	must(t, f.snapshot(covered, 1, stream("state")))
+	f.log.head.First = covered
+	s := f.log.newSweeper()
+	for _, step := range []struct {
+		appended [][]byte
+		rests    bool
+		lowest   uint64
+	}{{nil, false, 3}, {[][]byte{{1}}, true, 5}, {nil, false, 7}, {[][]byte{large, large}, false, covered}} {
+		for _, data := range step.appended {
+			add(data)
+		}
+		_, rest, err := s.step()
 		must(t, err)
-		if lowest, _ := f.log.file.store.FirstIndex(); lowest != keyOf(want) {
-			t.Fatalf("the file starts at entry %d, want %d", lowest/keysPerIndex, want)
+		if lowest, _ := f.log.file.store.FirstIndex(); lowest != keyOf(step.lowest) || rest > 0 != step.rests {
+			t.Fatalf("the file starts at entry %d, want %d; the rest is %s", lowest/keysPerIndex, step.lowest, rest)
 		}
 	}
 }

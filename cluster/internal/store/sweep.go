@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math"
 	"runtime"
 	"slices"
 	"time"
@@ -18,11 +19,13 @@ const (
 
 // chunkEnds remembers where to cut the log into chunks of sweepChunkBytes, since the file doesn't tell an entry's size.
 type chunkEnds struct {
-	indexes []uint64 // each follows a chunk's last entry
-	bytes   int      // since the last of them
+	indexes    []uint64 // each follows a chunk's last entry
+	bytes      int      // since the last of them
+	totalBytes int64
 }
 
 func (c *chunkEnds) note(entry *raft.Log) {
+	c.totalBytes += int64(len(entry.Data))
 	if c.bytes += len(entry.Data); c.bytes >= sweepChunkBytes {
 		c.indexes, c.bytes = append(c.indexes, entry.Index+1), 0
 	}
@@ -32,44 +35,59 @@ func (c *chunkEnds) note(entry *raft.Log) {
 func (c *chunkEnds) after(first uint64) uint64 {
 	c.indexes = slices.DeleteFunc(c.indexes, func(end uint64) bool { return end <= first })
 	if len(c.indexes) == 0 {
-		return first + sweepChunkEntries
+		return math.MaxUint64
 	}
-	return min(first+sweepChunkEntries, c.indexes[0])
+	return c.indexes[0]
 }
 
-// sweep deletes from the file what lies before the log's first entry. While entries arrive, it leaves them most
-// of the time. It never rests on raft's main loop, which sweeps after receiving a snapshot, since none arrive then.
+// sweep deletes from the file what lies before the log's first entry.
 func (l *logStore) sweep() error {
-	for last := l.current().Last; ; {
-		started := time.Now()
-		if swept, err := l.sweepChunk(); err != nil || !swept {
+	for s := l.newSweeper(); ; {
+		swept, rest, err := s.step()
+		if err != nil || !swept {
 			return err
 		}
 		runtime.Gosched() // or the lock is ours again before a waiting append has woken
-		if newest := l.current().Last; newest != last {
-			last = newest
-			time.Sleep(min(sweepRestFactor*time.Since(started), maxSweepRest))
-		}
+		time.Sleep(rest)
 	}
 }
 
-func (l *logStore) sweepChunk() (swept bool, err error) {
+// A sweeper leaves most of the time to appends, until they have added a chunk's bytes; then it hurries, or the log
+// could outgrow it. It never rests on raft's main loop, which sweeps after receiving a snapshot: nothing is appended then.
+type sweeper struct {
+	log                   *logStore
+	startBytes, lastBytes int64 // what chunkEnds had counted at the start and at the last step
+}
+
+func (l *logStore) newSweeper() *sweeper {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	h := l.current()
+	return &sweeper{l, l.file.chunks.totalBytes, l.file.chunks.totalBytes}
+}
+
+func (s *sweeper) step() (swept bool, rest time.Duration, err error) {
+	l, started := s.log, time.Now()
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	h, total := l.current(), l.file.chunks.totalBytes
 	floor := h.First
 	if floor == 0 {
 		floor = h.next()
 	}
+	hurry := total-s.startBytes >= sweepChunkBytes
 	err = l.write(func() (err error) {
-		swept, err = l.file.sweep(h, floor)
+		swept, err = l.file.sweep(h, floor, hurry)
 		return err
 	})
-	return swept, err
+	if total > s.lastBytes && !hurry {
+		rest = min(sweepRestFactor*time.Since(started), maxSweepRest)
+	}
+	s.lastBytes = total
+	return swept, rest, err
 }
 
 // sweep deletes one chunk of garbage below floor, and reports whether there was any.
-func (b *boltFile) sweep(h head, floor uint64) (swept bool, err error) {
+func (b *boltFile) sweep(h head, floor uint64, hurry bool) (swept bool, err error) {
 	err = guard(func() error {
 		lowestKey, err := b.store.FirstIndex()
 		lowest := lowestKey / keysPerIndex
@@ -80,8 +98,12 @@ func (b *boltFile) sweep(h head, floor uint64) (swept bool, err error) {
 		if err := b.put(h, nil); err != nil {
 			return err
 		}
+		end := min(floor, lowest+sweepChunkEntries)
+		if byBytes := b.chunks.after(lowest); !hurry {
+			end = min(end, byBytes)
+		}
 		b.tx++
-		return b.store.DeleteRange(lowestKey, keyOf(min(floor, b.chunks.after(lowest)))-1)
+		return b.store.DeleteRange(lowestKey, keyOf(end)-1)
 	})
 	return swept, err
 }
