@@ -23,7 +23,7 @@ var (
 	seconds  = flag.Float64("seconds", 5, "length of each run")
 	kills    = flag.Int("kills", 20, "leaders to stop in the rows sigkill and sigterm")
 	minutes  = flag.Float64("minutes", 10, "length of the row elections")
-	millions = flag.Float64("millions", 10, "keys in the rows scale and snapshot; the row memory has a fifth as many")
+	millions = flag.Float64("millions", 10, "keys in the rows scale, snapshot and flood; the row memory has a fifth as many")
 	plotPath = flag.String("plot", "../../docs/latency.svg", "where the row latency draws, from this package's directory")
 )
 
