@@ -29,7 +29,7 @@ func snapshotLatency(t *testing.T, what string, alone bool) []finding {
 	leader := c.Leader()
 	var heldApart []*rig.Node
 	if alone {
-		heldApart = slices.DeleteFunc(slices.Clone(c.Nodes), func(n *rig.Node) bool { return n == leader })
+		heldApart = c.Others(leader)
 	}
 	s := newSide(t, "Tally", leader.Addr(), bench.Incr, manyKeys())
 	waitNoSnapshot(t, c)
