@@ -30,7 +30,7 @@ func overload(t *testing.T, clients, pipeline int, heavy func(context.Context, *
 	if err := counters.Create(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	termBefore := term(t, c.Leader())
+	termBefore := c.Leader().Term()
 
 	ctx, stop := context.WithCancel(t.Context())
 	var heavies errgroup.Group
@@ -53,7 +53,7 @@ func overload(t *testing.T, clients, pipeline int, heavy func(context.Context, *
 		total, err = counters.Total(t.Context())
 		return err
 	})
-	elections := term(t, c.Leader()) - termBefore
+	elections := c.Leader().Term() - termBefore
 	t.Logf("%+v, %+v, %d elections", result, total, elections)
 	if !total.AddsUp {
 		t.Error("the counters disagree with the replies")
@@ -64,14 +64,6 @@ func overload(t *testing.T, clients, pipeline int, heavy func(context.Context, *
 	for _, n := range c.Nodes {
 		expectSmall(t, n)
 	}
-}
-
-func term(t *testing.T, n *rig.Node) int64 {
-	info, err := n.Info("raft")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return info.Int("raft_term")
 }
 
 // repeating sends a command again and again. It may meet an outage, or the limit on memory for large commands.

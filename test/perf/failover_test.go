@@ -65,22 +65,18 @@ func electionsUnderLoad(t *testing.T) []finding {
 	c := rig.Start(t, 3)
 	s := plainIncr(t, "Tally", c.Leader().Addr()).with(500, 16)
 	s.load.Duration = time.Duration(*minutes * float64(time.Minute))
-	before := highestTerm(t, c)
+	before := highestTerm(c)
 	result := s.run(t.Context(), s.load)
-	elections := highestTerm(t, c) - before
+	elections := highestTerm(c) - before
 	s.check()
 	return []finding{{fmt.Sprintf("Elections in %g minutes at full load", *minutes), "none", strconv.FormatInt(elections, 10),
 		fmt.Sprintf("500 clients, pipelines of 16: %.1fk/s, p99 %.0f ms, max %.0f ms, %d errors",
 			result.PerSecond/1000, result.LatencyMs.P99, result.LatencyMs.Max, result.Refused+result.Unknown)}}
 }
 
-func highestTerm(t *testing.T, c *rig.Cluster) (term int64) {
+func highestTerm(c *rig.Cluster) (term int64) {
 	for _, n := range c.Nodes {
-		info, err := n.Info("raft")
-		if err != nil {
-			t.Fatal(err)
-		}
-		term = max(term, info.Int("raft_term"))
+		term = max(term, n.Term())
 	}
 	return term
 }

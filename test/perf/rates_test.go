@@ -22,10 +22,10 @@ func throughFollower(what string, clients, pipeline int) func(*testing.T) []find
 	return func(t *testing.T) []finding {
 		c := rig.Start(t, 3)
 		defer func(before int64) {
-			if highestTerm(t, c) != before {
+			if highestTerm(c) != before {
 				t.Error("leadership has moved, so the sides were not what they are called")
 			}
-		}(highestTerm(t, c))
+		}(highestTerm(c))
 		return []finding{compare(what+", through a follower", "0.7",
 			plainIncr(t, "follower", c.Follower().Addr()).with(clients, pipeline),
 			plainIncr(t, "leader", c.Leader().Addr()).with(clients, pipeline))}

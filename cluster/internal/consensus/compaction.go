@@ -29,45 +29,60 @@ const (
 func (r *Raft) compact(ctx context.Context, log *slog.Logger, snapshotted func()) {
 	// Each node has its own rhythm, so that they don't all slow down together.
 	stretch := 1 + rand.Float64()/4
-	for {
+	for covered := r.dir.SnapshotIndex(); ; {
 		select {
 		case <-time.After(compactCheckEvery):
 		case <-ctx.Done():
 			return
 		}
-		limit := float64(r.replica.backlogLimit()) * stretch
-		if r.transport.installs.Load() > 0 {
-			limit *= installPatience
+		if r.snapshotDue(stretch) {
+			r.snapshot(ctx, log, snapshotted)
 		}
-		work := time.Duration(r.replica.backlogTime.Load()).Seconds() * bytesPerWorkSecond
-		if max(float64(r.replica.backlogBytes.Load()), work) < limit {
-			continue
+		// The entries since the snapshot before stay, for a follower that was sent that one.
+		if newest := r.dir.SnapshotIndex(); newest != covered {
+			if trim(r.dir.Log(), covered) != nil {
+				return // the directory is closed, or has stopped the node
+			}
+			covered = newest
 		}
-		started := time.Now()
-		if err := await(ctx, func() error { return r.raft.Snapshot().Error() }); err != nil {
-			log.Debug("no snapshot was taken", "error", err)
-			continue
-		}
-		snapshotted()
-		log.Debug("took a snapshot", "bytes", r.replica.snapshotBytes.Load(), "took", time.Since(started))
 	}
+}
+
+func (r *Raft) snapshotDue(stretch float64) bool {
+	limit := float64(r.replica.backlogLimit()) * stretch
+	if r.transport.installs.Load() > 0 {
+		limit *= installPatience
+	}
+	work := time.Duration(r.replica.backlogTime.Load()).Seconds() * bytesPerWorkSecond
+	return max(float64(r.replica.backlogBytes.Load()), work) >= limit
+}
+
+func (r *Raft) snapshot(ctx context.Context, log *slog.Logger, taken func()) {
+	started := time.Now()
+	if err := await(ctx, func() error { return r.raft.Snapshot().Error() }); err != nil {
+		log.Debug("no snapshot was taken", "error", err)
+		return
+	}
+	taken()
+	log.Debug("took a snapshot", "bytes", r.replica.snapshotBytes.Load(), "took", time.Since(started))
 }
 
 // backlogLimit is how many bytes of log call for a snapshot.
 func (r *replica) backlogLimit() int64 { return max(minBacklogBytes, r.snapshotBytes.Load()) }
 
-// keepTrailing sets how many entries raft spares, counted from the newest, when a snapshot has been written.
-func (r *Raft) keepTrailing(entries uint64) error {
-	config := r.raft.ReloadableConfig()
-	config.TrailingLogs = max(minTrailingEntries, entries)
-	return r.raft.ReloadConfig(config)
+// trim deletes the entries up to an index that a snapshot covers, but for the newest few.
+func trim(log raft.LogStore, upTo uint64) error {
+	last, err := log.LastIndex()
+	if err != nil {
+		return err
+	}
+	return log.DeleteRange(0, min(upTo, last-min(last, minTrailingEntries)))
 }
 
 // persister writes one snapshot, beside the apply goroutine.
 type persister struct {
 	replica  *replica
 	snapshot *fsm.Snapshot
-	covered  uint64 // entries since the snapshot before; they stay, for a follower that was sent that one
 }
 
 func (p *persister) Persist(sink raft.SnapshotSink) error {
@@ -78,7 +93,7 @@ func (p *persister) Persist(sink raft.SnapshotSink) error {
 		return err
 	}
 	r.snapshotBytes.Store(out.written)
-	return r.keepTrailing(p.covered + r.backlogEntries.Load())
+	return nil
 }
 
 func (*persister) Release() {}

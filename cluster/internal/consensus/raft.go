@@ -5,6 +5,7 @@ package consensus
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -69,11 +70,11 @@ func Start(config Config) (*Raft, error) {
 		id: identity.NodeID, dir: config.Dir, replica: newReplica(config.Machine, config.Fail),
 		hints: make(chan raft.Observation, 1), inFlight: semaphore.NewWeighted(maxBytesInFlight), stop: stop,
 	}
-	r.replica.keepTrailing = r.keepTrailing
 	logger := libraryLogger(config.Logger)
 	r.transport = newTransport(ctx, config.Link, logger, r.Stalled)
 	var err error
-	r.raft, err = raft.NewRaft(settings(r.id, logger), r.replica, config.Dir.Log(), config.Dir.Stable(), config.Dir.Snapshots(), r.transport)
+	options := settings(r.id, logger)
+	r.raft, err = raft.NewRaft(options, r.replica, config.Dir.Log(), config.Dir.Stable(), config.Dir.Snapshots(), leaseSetter{r.transport, options})
 	if err != nil {
 		stop()
 		return nil, cmp.Or(r.replica.failure(), fmt.Errorf("start raft: %w", err))
@@ -90,10 +91,11 @@ func Start(config Config) (*Raft, error) {
 func settings(id string, logger hclog.Logger) *raft.Config {
 	c := raft.DefaultConfig()
 	c.LocalID, c.Logger, c.NoLegacyTelemetry = raft.ServerID(id), logger, true
-	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, heartbeatTimeout
+	c.HeartbeatTimeout, c.ElectionTimeout = heartbeatTimeout, heartbeatTimeout
+	c.LeaderLeaseTimeout = heartbeatTimeout // until leaseSetter lengthens it
 	c.MaxAppendEntries, c.BatchApplyCh = maxAppendEntries, false
 	c.ShutdownOnRemove = false
-	c.SnapshotThreshold, c.TrailingLogs = math.MaxUint64, minTrailingEntries // see compact
+	c.SnapshotThreshold, c.TrailingLogs = math.MaxUint64, math.MaxUint64 // see compact
 	return c
 }
 
@@ -124,9 +126,21 @@ func (r *Raft) Close() error {
 	return await(ctx, stopped.Error)
 }
 
-// Found gives a running node with an empty log its cluster's first configuration.
+// Found gives a running node with an empty log its cluster's first entry, the way that a leader would:
+// BootstrapCluster would refuse the lease.
 func (r *Raft) Found(ctx context.Context, founders []string) error {
-	return await(ctx, func() error { return r.raft.BootstrapCluster(votersOf(founders)).Error() })
+	answer := make(chan raft.RPCResponse, 1)
+	request := raft.RPC{RespChan: answer, Command: &raft.AppendEntriesRequest{
+		RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: 1,
+		Entries: []*raft.Log{store.FirstEntry(votersOf(founders))},
+	}}
+	return await(ctx, func() error {
+		r.transport.received <- request
+		if response, ok := (<-answer).Response.(*raft.AppendEntriesResponse); !ok || !response.Success {
+			return errors.New("the cluster's first entry could not be stored")
+		}
+		return nil
+	})
 }
 
 // Role is "leader", "follower" or "candidate".

@@ -24,16 +24,14 @@ const (
 // replica is the state machine as raft sees it. It is a BatchingFSM, or raft could take no
 // snapshot right after a membership change.
 type replica struct {
-	machine      *fsm.Machine
-	fail         func(error)
-	keepTrailing func(entries uint64) error
-	broken       atomic.Pointer[error] // once set, nothing more is applied
+	machine *fsm.Machine
+	fail    func(error)
+	broken  atomic.Pointer[error] // once set, nothing more is applied
 
 	// What a restart would have to replay, and what it would load first.
-	backlogEntries atomic.Uint64
-	backlogBytes   atomic.Int64
-	backlogTime    atomic.Int64 // a time.Duration
-	snapshotBytes  atomic.Int64
+	backlogBytes  atomic.Int64
+	backlogTime   atomic.Int64 // a time.Duration
+	snapshotBytes atomic.Int64
 
 	mu   sync.Mutex
 	kept map[uint64]*fsm.Snapshot // by index
@@ -73,7 +71,6 @@ func (r *replica) ApplyBatch(logs []*raft.Log) []any {
 		results[i] = result
 		r.backlogBytes.Add(int64(len(log.Data)) + entryOverheadBytes)
 	}
-	r.backlogEntries.Add(uint64(len(logs)))
 	r.backlogTime.Add(int64(time.Since(started)))
 	return results
 }
@@ -83,7 +80,7 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 		return nil, err
 	}
 	defer r.clearBacklog()
-	return &persister{replica: r, snapshot: r.machine.Snapshot(), covered: r.backlogEntries.Load()}, nil
+	return &persister{replica: r, snapshot: r.machine.Snapshot()}, nil
 }
 
 func (r *replica) Restore(source io.ReadCloser) error {
@@ -97,7 +94,6 @@ func (r *replica) Restore(source io.ReadCloser) error {
 }
 
 func (r *replica) clearBacklog() {
-	r.backlogEntries.Store(0)
 	r.backlogBytes.Store(0)
 	r.backlogTime.Store(0)
 }

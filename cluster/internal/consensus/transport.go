@@ -29,12 +29,12 @@ var (
 // transport mends raft's network transport. It embeds the concrete type, or pre-vote and Close would be lost.
 type transport struct {
 	*raft.NetworkTransport
-	ctx        context.Context
-	stalled    func() bool
-	raft       atomic.Pointer[raft.Raft]
-	installs   atomic.Int32 // snapshots being sent
-	heartbeats heartbeats
-	received   chan raft.RPC
+	ctx      context.Context
+	stalled  func() bool
+	raft     atomic.Pointer[raft.Raft]
+	installs atomic.Int32 // snapshots being sent
+	leader   leaderWatch
+	received chan raft.RPC
 }
 
 func newTransport(ctx context.Context, link *peer.Link, logger hclog.Logger, stalled func() bool) *transport {
@@ -43,7 +43,8 @@ func newTransport(ctx context.Context, link *peer.Link, logger hclog.Logger, sta
 		// Pipelining can deadlock after a rejected append (hashicorp/raft#612).
 		MaxRPCsInFlight: 1,
 	})}
-	go relay(ctx, t.NetworkTransport.Consumer(), t.received)
+	t.leader.connected = link.HasRaftConnFrom
+	go relay(ctx, t.NetworkTransport.Consumer(), t.received, t.leader.heard)
 	return t
 }
 
@@ -57,12 +58,10 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	if heartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0; heartbeat {
 		// Raft would go on heartbeating, and so go on leading, with a hung disk (hashicorp/raft#503).
 		if t.stalled() {
+			t.CloseStreams() // or its followers would be patient with it
 			return errStalled
 		}
-		sent := *request
-		return t.heartbeats.beat(id, sent.Term, response, func(answer *raft.AppendEntriesResponse) error {
-			return t.NetworkTransport.AppendEntries(id, target, &sent, answer)
-		})
+		return t.NetworkTransport.AppendEntries(id, target, request, response)
 	}
 	for _, part := range splitAppend(request) {
 		part.Entries = cutIntoPieces(part.Entries)
@@ -104,6 +103,9 @@ func (t *transport) RequestVote(id raft.ServerID, target raft.ServerAddress, req
 }
 
 func (t *transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	if t.leader.mayBeSlow() {
+		return errPatient
+	}
 	return pastStaleConns(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
 }
 

@@ -48,15 +48,8 @@ func TestLargeEntriesTravelInPiecesAndArriveWhole(t *testing.T) {
 	}
 }
 
-func TestAStalledLeaderSendsNoHeartbeat(t *testing.T) {
-	stalled := &transport{stalled: func() bool { return true }}
-	if err := stalled.AppendEntries("b", "b", &raft.AppendEntriesRequest{Term: 1}, new(raft.AppendEntriesResponse)); !errors.Is(err, errStalled) {
-		t.Errorf("got %v", err)
-	}
-}
-
 func TestTransportKeepsPreVoteAndClose(t *testing.T) {
-	var wrapped raft.Transport = new(transport)
+	var wrapped raft.Transport = leaseSetter{}
 	_, preVotes := wrapped.(raft.WithPreVote)
 	_, closes := wrapped.(raft.WithClose)
 	if !preVotes || !closes {
@@ -64,29 +57,10 @@ func TestTransportKeepsPreVoteAndClose(t *testing.T) {
 	}
 }
 
-func TestASlowPeerKeepsTheLeaseOnlyForAWhile(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var h heartbeats
-		started, sent := time.Now(), 0
-		silent := func(*raft.AppendEntriesResponse) error {
-			sent++
-			time.Sleep(rpcTimeout)
-			return errDeposed
-		}
-		var vouched time.Duration
-		for h.beat("b", 1, new(raft.AppendEntriesResponse), silent) == nil {
-			vouched = time.Since(started)
-		}
-		if vouched != leasePatience || sent != 1 {
-			t.Errorf("vouched for %s, with %d heartbeats", vouched, sent)
-		}
-	})
-}
-
 func TestRequestsDoNotPileUpBehindAHungDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		from, to := make(chan raft.RPC), make(chan raft.RPC)
-		go relay(t.Context(), from, to)
+		go relay(t.Context(), from, to, func(string) {})
 		responses := make(chan raft.RPCResponse, 8)
 		started := time.Now()
 		for range cap(responses) {

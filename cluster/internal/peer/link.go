@@ -78,6 +78,18 @@ func (l *Link) Drop(nodeID string) {
 	l.discardIdle(nodeID)
 }
 
+// HasRaftConnFrom reports whether a connection that a node's raft made to this one is still open.
+func (l *Link) HasRaftConnFrom(nodeID string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for conn := range l.open {
+		if conn.raftInbound && conn.nodeID == nodeID {
+			return true
+		}
+	}
+	return false
+}
+
 // Close stops accepting and cuts every connection.
 func (l *Link) Close() error {
 	l.cancel()
@@ -143,6 +155,9 @@ func (l *Link) accept(socket net.Conn, shaken func()) {
 		l.serveCalls(newConn(tracked, caller.Channel))
 		return
 	}
+	l.mu.Lock()
+	tracked.raftInbound = true
+	l.mu.Unlock()
 	select {
 	case l.raftConns <- tracked:
 	case <-l.ctx.Done():
@@ -189,6 +204,8 @@ type trackedConn struct {
 	socket net.Conn // closed in place of Conn, since TLS's goodbye can block
 	link   *Link
 	nodeID string // empty for a probe, which has its own deadlines and must outlive Drop
+
+	raftInbound bool // guarded by link.mu; only such a connection is always being read, so its end is noticed
 }
 
 func (l *Link) track(conn, socket net.Conn, use channel, nodeID string) *trackedConn {

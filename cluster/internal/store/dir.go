@@ -104,6 +104,9 @@ func (d *Dir) Stable() raft.StableStore { return &d.log.votes }
 // Snapshots returns the store for the one snapshot, which must be a stream of package snapshot.
 func (d *Dir) Snapshots() raft.SnapshotStore { return d.snapshots }
 
+// SnapshotIndex returns the index of the last entry that the snapshot covers, or 0.
+func (d *Dir) SnapshotIndex() uint64 { return d.log.current().Snapshot.Index }
+
 // Bootstrap stores a cluster's first configuration, before raft is started, and
 // does nothing if there is a log or a snapshot. It stands in for
 // raft.BootstrapCluster, whose two writes a crash can part for good.

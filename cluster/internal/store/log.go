@@ -137,9 +137,13 @@ func (l *logStore) StoreLogs(entries []*raft.Log) error {
 	return err
 }
 
+// FirstEntry returns the entry with which each founder begins its log.
+func FirstEntry(configuration raft.Configuration) *raft.Log {
+	return &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(configuration)}
+}
+
 func (l *logStore) bootstrap(configuration raft.Configuration) error {
-	entry := &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(configuration)}
-	return l.update([]*raft.Log{entry}, func(h *head) error {
+	return l.update([]*raft.Log{FirstEntry(configuration)}, func(h *head) error {
 		if h.next() == 1 {
 			h.First, h.Last, h.Term = 1, 1, max(h.Term, 1)
 		}

@@ -53,7 +53,7 @@ func (l *logStore) sweep() error {
 }
 
 // A sweeper leaves most of the time to appends, until they have added a chunk's bytes; then it hurries, or the log
-// could outgrow it. It never rests on raft's main loop, which sweeps after receiving a snapshot: nothing is appended then.
+// could outgrow it.
 type sweeper struct {
 	log                   *logStore
 	startBytes, lastBytes int64 // what chunkEnds had counted at the start and at the last step

@@ -99,6 +99,16 @@ func (n *Node) Info(sections ...string) (Info, error) {
 	return info, nil
 }
 
+// Term returns the node's raft term.
+func (n *Node) Term() int64 {
+	n.t.Helper()
+	info, err := n.Info("raft")
+	if err != nil {
+		n.t.Fatalf("INFO of %s: %v", n.Name, err)
+	}
+	return info.Int("raft_term")
+}
+
 // Get fetches a page from the HTTP listener. Any goroutine may call it.
 func (n *Node) Get(path string) (status int, body string, err error) {
 	web := http.Client{Timeout: probeTimeout, Transport: &http.Transport{DialContext: n.Client.Dial, DisableKeepAlives: true}}

@@ -1,0 +1,25 @@
+package consensus
+
+import (
+	"testing"
+
+	"github.com/hashicorp/raft"
+)
+
+func TestTrimSparesTheNewestEntries(t *testing.T) {
+	for _, c := range []struct{ last, upTo, first uint64 }{
+		{100, 10, 11},
+		{100, 100, 101 - minTrailingEntries},
+		{100, 0, 1},
+		{minTrailingEntries - 1, 10, 1},
+	} {
+		log := raft.NewInmemStore()
+		for index := range c.last {
+			_ = log.StoreLog(&raft.Log{Index: index + 1})
+		}
+		err := trim(log, c.upTo)
+		if first, _ := log.FirstIndex(); err != nil || first != c.first {
+			t.Errorf("%+v: the log starts at %d, %v", c, first, err)
+		}
+	}
+}
