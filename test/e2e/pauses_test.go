@@ -30,3 +30,13 @@ func TestShortPausesCauseNoElection(t *testing.T) {
 	}
 	load.Check(leader)
 }
+
+// A frozen process keeps its connections open, as a host that has lost power seems to.
+func TestASilentLeaderIsAPauseForTheOthers(t *testing.T) {
+	c := rig.Start(t, 3)
+	leader := c.Leader()
+	load := rig.StartLoad(t, "hits", clientsPerNode, c.Others(leader)...)
+	load.Undisturbed(c.Others(leader), leader.Freeze)
+	leader.Thaw()
+	load.Check(c.Leader())
+}

@@ -92,8 +92,8 @@ func raftDown(w *world) func() {
 	})
 }
 
-// readThroughDeposedLeader is the hardest case for reads that skip the log. A stalled sync keeps
-// the leader from noticing that it is cut off, and its clients only read while the others write.
+// readThroughDeposedLeader is the hardest case for reads that skip the log. A leader that is cut
+// off keeps its lease for a while after it has been replaced, and its clients only read while the others write.
 func readThroughDeposedLeader(w *world) {
 	old := w.leader
 	w.load.SetReadOnly(old.Node, true)
@@ -101,8 +101,6 @@ func readThroughDeposedLeader(w *world) {
 	for w.load.Writing(old.Node) {
 		time.Sleep(pollInterval)
 	}
-	defer w.stall(old)()
-	w.linger(30*time.Millisecond, 60*time.Millisecond) // for a follower's write to reach the disk
 	defer w.isolate(old)()
 	w.linger(2*time.Second, 3*time.Second)
 }

@@ -66,7 +66,7 @@ func together(faults ...fault) scenario {
 		}
 		switch {
 		case w.random.IntN(6) != 0:
-			w.linger(200*time.Millisecond, 1200*time.Millisecond)
+			w.linger(400*time.Millisecond, 2*time.Second) // a silent leader is replaced after a second or more
 		case w.random.IntN(8) != 0:
 			w.linger(2500*time.Millisecond, 3500*time.Millisecond)
 		default: // long enough for gossip to declare a node dead

@@ -54,6 +54,7 @@ func pauseAfter(signal, target string, stop func(*rig.Node)) func(*testing.T) []
 			}
 			t.Logf("pause %v", longest)
 			pauses = append(pauses, longest.Seconds())
+			leader.Kill() // if it was only frozen
 			c.Start()
 		}
 		return []finding{{"Pause for a survivor's client after " + signal + " of the leader", target,

@@ -21,7 +21,7 @@ var (
 	rowNames = flag.String("rows", "", "rows to measure, with commas between them, or all")
 	pairs    = flag.Int("pairs", 7, "runs of each system in a comparison")
 	seconds  = flag.Float64("seconds", 5, "length of each run")
-	kills    = flag.Int("kills", 20, "leaders to stop in the rows sigkill and sigterm")
+	kills    = flag.Int("kills", 20, "leaders to stop in the rows sigkill, sigstop and sigterm")
 	minutes  = flag.Float64("minutes", 10, "length of the row elections")
 	millions = flag.Float64("millions", 10, "keys in the rows scale, snapshot and flood; the row memory has a fifth as many")
 	plotPath = flag.String("plot", "../../docs/latency.svg", "where the row latency draws, from this package's directory")
@@ -49,6 +49,7 @@ var rows = []row{
 	{"limiter", limiterAgainstIncr},
 	{"once", onceAgainstIncr},
 	{"sigkill", pauseAfter("SIGKILL", "median 0.8 s, worst 2 s", func(n *rig.Node) { n.Kill() })},
+	{"sigstop", pauseAfter("SIGSTOP", "", (*rig.Node).Freeze)},
 	{"sigterm", pauseAfter("SIGTERM", "median 0.25 s", (*rig.Node).Terminate)},
 	{"elections", electionsUnderLoad},
 	{"memory", memoryPerCounter},

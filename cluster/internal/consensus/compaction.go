@@ -35,15 +35,17 @@ func (r *Raft) compact(ctx context.Context, log *slog.Logger, snapshotted func()
 		case <-ctx.Done():
 			return
 		}
-		if r.snapshotDue(stretch) {
-			r.snapshot(ctx, log, snapshotted)
-		}
-		// The entries since the snapshot before stay, for a follower that was sent that one.
+		taken := r.snapshotDue(stretch) && r.snapshot(ctx, log)
+		// The new snapshot may be the leader's. The log stays from the last entry of
+		// the one before, for a follower that was sent that one.
 		if newest := r.dir.SnapshotIndex(); newest != covered {
 			if trim(r.dir.Log(), covered) != nil {
 				return // the directory is closed, or has stopped the node
 			}
 			covered = newest
+		}
+		if taken {
+			snapshotted()
 		}
 	}
 }
@@ -57,26 +59,26 @@ func (r *Raft) snapshotDue(stretch float64) bool {
 	return max(float64(r.replica.backlogBytes.Load()), work) >= limit
 }
 
-func (r *Raft) snapshot(ctx context.Context, log *slog.Logger, taken func()) {
+func (r *Raft) snapshot(ctx context.Context, log *slog.Logger) (taken bool) {
 	started := time.Now()
 	if err := await(ctx, func() error { return r.raft.Snapshot().Error() }); err != nil {
 		log.Debug("no snapshot was taken", "error", err)
-		return
+		return false
 	}
-	taken()
 	log.Debug("took a snapshot", "bytes", r.replica.snapshotBytes.Load(), "took", time.Since(started))
+	return true
 }
 
 // backlogLimit is how many bytes of log call for a snapshot.
 func (r *replica) backlogLimit() int64 { return max(minBacklogBytes, r.snapshotBytes.Load()) }
 
-// trim deletes the entries up to an index that a snapshot covers, but for the newest few.
-func trim(log raft.LogStore, upTo uint64) error {
+// trim deletes the entries before an index that a snapshot covers, but for the newest few.
+func trim(log raft.LogStore, before uint64) error {
 	last, err := log.LastIndex()
 	if err != nil {
 		return err
 	}
-	return log.DeleteRange(0, min(upTo, last-min(last, minTrailingEntries)))
+	return log.DeleteRange(0, min(max(before, 1)-1, last-min(last, minTrailingEntries)))
 }
 
 // persister writes one snapshot, beside the apply goroutine.

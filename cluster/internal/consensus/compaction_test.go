@@ -6,9 +6,9 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-func TestTrimSparesTheNewestEntries(t *testing.T) {
-	for _, c := range []struct{ last, upTo, first uint64 }{
-		{100, 10, 11},
+func TestTrimSparesTheNamedEntryAndTheNewest(t *testing.T) {
+	for _, c := range []struct{ last, before, first uint64 }{
+		{100, 10, 10},
 		{100, 100, 101 - minTrailingEntries},
 		{100, 0, 1},
 		{minTrailingEntries - 1, 10, 1},
@@ -17,7 +17,7 @@ func TestTrimSparesTheNewestEntries(t *testing.T) {
 		for index := range c.last {
 			_ = log.StoreLog(&raft.Log{Index: index + 1})
 		}
-		err := trim(log, c.upTo)
+		err := trim(log, c.before)
 		if first, _ := log.FirstIndex(); err != nil || first != c.first {
 			t.Errorf("%+v: the log starts at %d, %v", c, first, err)
 		}

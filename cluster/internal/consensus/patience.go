@@ -12,7 +12,7 @@ import (
 // a live node for longer than that, so each side has more patience with one that is only silent.
 const (
 	// leaderLease is how long a leader stays one without hearing from a quorum. Neither commits nor reads rest
-	// on it. It is under the default request timeout, so a leader that is cut off leaves one batch in doubt.
+	// on it. It is under the default request timeout, so a leader that is cut off leaves few requests in doubt.
 	leaderLease = 2 * time.Second
 	// followerPatience is how long followers wait for a leader whose connection is still open.
 	followerPatience = time.Second

@@ -104,7 +104,7 @@ func TestCompactionGoesInChunksBesideAppendsAndReads(t *testing.T) {
 }
 
 func TestCompactionRestsForAppendsUntilTheyCouldOutgrowIt(t *testing.T) {
-	const covered, entriesPerChunk = 11, 2
+	const covered, entriesPerChunk = 16, 2
 	f, large, last := newFixture(t), make([]byte, sweepChunkBytes/entriesPerChunk), uint64(0)
 	add := func(data []byte) {
 		last++
@@ -122,7 +122,7 @@ func TestCompactionRestsForAppendsUntilTheyCouldOutgrowIt(t *testing.T) {
 		appended [][]byte
 		rests    bool
 		lowest   uint64
-	}{{nil, false, 3}, {[][]byte{{1}}, true, 5}, {nil, false, 7}, {[][]byte{large, large}, false, covered}} {
+	}{{nil, false, 3}, {[][]byte{{1}}, true, 5}, {nil, false, 7}, {[][]byte{large, large}, false, 13}, {[][]byte{{1}}, false, 15}} {
 		for _, data := range step.appended {
 			add(data)
 		}
@@ -176,7 +176,6 @@ func TestWritesAreObserved(t *testing.T) {
 	}
 }
 
-// BenchmarkAppend sets the log beside plain raft-boltdb, each holding 20,000 entries.
 func TestEntriesAroundThePieceSizeComeBackWhole(t *testing.T) {
 	f := newFixture(t)
 	f.append(1, 1, 1)
@@ -239,6 +238,7 @@ func TestLaterAppendsDoNotWriteALargeEntryAgain(t *testing.T) {
 	}
 }
 
+// BenchmarkAppend sets the log beside plain raft-boltdb, each holding 20,000 entries.
 func BenchmarkAppend(b *testing.B) {
 	plain, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(b.TempDir(), logFile), BoltOptions: boltOptions()})
 	must(b, err)

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// These bound the time for which a compaction keeps appends waiting.
+// A chunk ends at either limit. These bound the time for which a compaction keeps appends waiting.
 const (
 	sweepChunkEntries = 1024
 	sweepChunkBytes   = 8 << 20
@@ -31,13 +31,13 @@ func (c *chunkEnds) note(entry *raft.Log) {
 	}
 }
 
-// after gives the end of the chunk that begins at first, and forgets those before it.
-func (c *chunkEnds) after(first uint64) uint64 {
+// after gives the end of so many chunks from first, and forgets those before it.
+func (c *chunkEnds) after(first uint64, chunks int) uint64 {
 	c.indexes = slices.DeleteFunc(c.indexes, func(end uint64) bool { return end <= first })
-	if len(c.indexes) == 0 {
+	if len(c.indexes) < chunks {
 		return math.MaxUint64
 	}
-	return c.indexes[0]
+	return c.indexes[chunks-1]
 }
 
 // sweep deletes from the file what lies before the log's first entry.
@@ -75,8 +75,10 @@ func (s *sweeper) step() (swept bool, rest time.Duration, err error) {
 		floor = h.next()
 	}
 	hurry := total-s.startBytes >= sweepChunkBytes
+	// Two more for each that was appended keep it ahead, and a step short enough not to look like a stalled disk.
+	chunks := 1 + 2*int((total-s.lastBytes)/sweepChunkBytes)
 	err = l.write(func() (err error) {
-		swept, err = l.file.sweep(h, floor, hurry)
+		swept, err = l.file.sweep(h, floor, chunks)
 		return err
 	})
 	if total > s.lastBytes && !hurry {
@@ -86,8 +88,8 @@ func (s *sweeper) step() (swept bool, rest time.Duration, err error) {
 	return swept, rest, err
 }
 
-// sweep deletes one chunk of garbage below floor, and reports whether there was any.
-func (b *boltFile) sweep(h head, floor uint64, hurry bool) (swept bool, err error) {
+// sweep deletes some chunks of garbage below floor, and reports whether there was any.
+func (b *boltFile) sweep(h head, floor uint64, chunks int) (swept bool, err error) {
 	err = guard(func() error {
 		lowestKey, err := b.store.FirstIndex()
 		lowest := lowestKey / keysPerIndex
@@ -98,10 +100,7 @@ func (b *boltFile) sweep(h head, floor uint64, hurry bool) (swept bool, err erro
 		if err := b.put(h, nil); err != nil {
 			return err
 		}
-		end := min(floor, lowest+sweepChunkEntries)
-		if byBytes := b.chunks.after(lowest); !hurry {
-			end = min(end, byBytes)
-		}
+		end := min(floor, lowest+uint64(chunks)*sweepChunkEntries, b.chunks.after(lowest, chunks))
 		b.tx++
 		return b.store.DeleteRange(lowestKey, keyOf(end)-1)
 	})
