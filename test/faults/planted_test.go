@@ -75,11 +75,16 @@ var bugs = map[string]bug{
 }
 
 // commitOnACopy answers batches from a copy of the state that runs ahead of the log. That is
-// right until the leader changes.
+// right until the leader changes. It keeps the bound on entries in flight, or a node could
+// stop over its long tail before the history is checked.
 const commitOnACopy = `
 var ahead struct { sync.Mutex; term uint64; machine *fsm.Machine }
 
 func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, error) {
+	const weight = maxBytesInFlight / maxEntriesInFlight
+	if err := r.inFlight.Acquire(ctx, weight); err != nil {
+		return Applied{}, err
+	}
 	ahead.Lock()
 	if ahead.term != r.Term() {
 		var state bytes.Buffer
@@ -90,10 +95,12 @@ func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, er
 	result, _ := ahead.machine.Apply(ahead.machine.Index()+1, entry)
 	if decoded, _ := fsm.DecodeResult(result); len(decoded.Responses) > 0 {
 		defer ahead.Unlock()
-		r.raft.Apply(entry, enqueueTimeout)
+		future := r.raft.Apply(entry, enqueueTimeout)
+		go func() { future.Error(); r.inFlight.Release(weight) }()
 		return Applied{Result: result}, nil
 	}
 	ahead.Unlock()
+	r.inFlight.Release(weight)
 	return r.commit(ctx, entry, keep)
 }
 `
