@@ -104,7 +104,7 @@ func TestCompactionGoesInChunksBesideAppendsAndReads(t *testing.T) {
 }
 
 func TestCompactionRestsForAppendsUntilTheyCouldOutgrowIt(t *testing.T) {
-	const covered, entriesPerChunk = 16, 2
+	const covered, entriesPerChunk = 24, 2
 	f, large, last := newFixture(t), make([]byte, sweepChunkBytes/entriesPerChunk), uint64(0)
 	add := func(data []byte) {
 		last++
@@ -122,7 +122,15 @@ func TestCompactionRestsForAppendsUntilTheyCouldOutgrowIt(t *testing.T) {
 		appended [][]byte
 		rests    bool
 		lowest   uint64
-	}{{nil, false, 3}, {[][]byte{{1}}, true, 5}, {nil, false, 7}, {[][]byte{large, large}, false, 13}, {[][]byte{{1}}, false, 15}} {
+	}{
+		{nil, false, 3},
+		{[][]byte{{1}}, true, 5},
+		{nil, false, 7},
+		{[][]byte{large, large}, false, 13},
+		{[][]byte{{1}}, false, 15},
+		{[][]byte{large}, false, 17},
+		{[][]byte{large}, false, 23}, // two halves of a chunk count as one
+	} {
 		for _, data := range step.appended {
 			add(data)
 		}

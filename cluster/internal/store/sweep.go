@@ -65,6 +65,10 @@ func (l *logStore) newSweeper() *sweeper {
 	return &sweeper{l, l.file.chunks.totalBytes, l.file.chunks.totalBytes}
 }
 
+func (s *sweeper) chunksAppended(totalBytes int64) int {
+	return int((totalBytes - s.startBytes) / sweepChunkBytes)
+}
+
 func (s *sweeper) step() (swept bool, rest time.Duration, err error) {
 	l, started := s.log, time.Now()
 	l.writing.Lock()
@@ -74,9 +78,9 @@ func (s *sweeper) step() (swept bool, rest time.Duration, err error) {
 	if floor == 0 {
 		floor = h.next()
 	}
-	hurry := total-s.startBytes >= sweepChunkBytes
+	hurry := s.chunksAppended(total) > 0
 	// Two more for each that was appended keep it ahead, and a step short enough not to look like a stalled disk.
-	chunks := 1 + 2*int((total-s.lastBytes)/sweepChunkBytes)
+	chunks := 1 + 2*(s.chunksAppended(total)-s.chunksAppended(s.lastBytes))
 	err = l.write(func() (err error) {
 		swept, err = l.file.sweep(h, floor, chunks)
 		return err
