@@ -30,7 +30,7 @@ var bugs = map[string]bug{
 			{"cluster/internal/consensus/commit.go", `import (`, `import ("bytes"; "sync"; "tally/fsm"`},
 			{"cluster/internal/consensus/commit.go", `func (r *Raft) Commit(`, commitOnACopy + `func (r *Raft) commit(`},
 		},
-		steps:   repeat(6, together(isolateLeader)),
+		steps:   repeat(10, together(isolateLeader)),
 		verdict: notLinearizable,
 	},
 	"local-read": {
@@ -49,7 +49,7 @@ var bugs = map[string]bug{
 	},
 	"unconfirmed-read": {
 		edits:   []edit{{"cluster/internal/submit/read.go", `if l.confirm(ctx, term, sender) {`, `if _ = sender; true {`}},
-		steps:   repeat(4, readThroughDeposedLeader),
+		steps:   repeat(6, readThroughDeposedLeader),
 		verdict: notLinearizable,
 	},
 	"no-sequence-check": {
