@@ -31,6 +31,8 @@ type BatcherConfig struct {
 	Witness func() Witness
 	Fail    func(error)
 	Sent    func(commands int)
+	// DiskLow reports whether the cluster is refusing growing writes for lack of disk.
+	DiskLow func() bool
 }
 
 // A Batcher sends a node's requests to the leader, one batch at a time.
