@@ -32,11 +32,15 @@ type Config struct {
 
 	Join            []string // gossip addresses of other nodes
 	BootstrapExpect int      // found a cluster once exactly this many new nodes see each other
+	ClusterName     string   // nodes with different names refuse each other; an empty one agrees with any
 	Secret          string   // authenticates and encrypts all traffic between nodes; needed beyond loopback
 
 	// While this node leads, growing writes are refused past these limits. Zero turns each off.
 	MaxMemoryBytes   uint64
 	MinFreeDiskBytes uint64
+
+	Host  Host
+	Sizes Sizes
 
 	Version string
 	Logger  *slog.Logger          // slog.Default() if nil

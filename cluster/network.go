@@ -10,8 +10,8 @@ import (
 	"tally/cluster/internal/roster"
 )
 
-// network is a node's bound ports, and the addresses by which others reach it.
-type network struct {
+// ports are a node's bound ports, and the addresses by which others reach it.
+type ports struct {
 	keys       peer.Keys
 	listener   net.Listener
 	gossip     *roster.Gossip
@@ -20,7 +20,7 @@ type network struct {
 	clientAddr string
 }
 
-func bind(config Config, processID string) (*network, error) {
+func bind(config Config, processID string) (*ports, error) {
 	keys, err := peer.DeriveKeys(config.Secret)
 	if err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func bind(config Config, processID string) (*network, error) {
 		_ = listener.Close()
 		return nil, fmt.Errorf("cannot gossip on %s: %w; free the port, or change --gossip-listen or --advertise", config.GossipListen, err)
 	}
-	n := &network{keys: keys, listener: listener, gossip: gossip}
+	n := &ports{keys: keys, listener: listener, gossip: gossip}
 	n.gossipAddr, n.peerAddr = gossip.Addrs()
 	peerHost, _, _ := net.SplitHostPort(n.peerAddr)
 	clientHost, clientPort, _ := net.SplitHostPort(config.ClientAddr)
@@ -76,7 +76,7 @@ func specificHost(host string) string {
 	return host
 }
 
-func (n *network) close() {
+func (n *ports) close() {
 	n.gossip.Close()
 	_ = n.listener.Close()
 }

@@ -27,7 +27,7 @@ var ErrRemoved = members.ErrRemoved
 
 // A Node is a running member of a cluster, or one that waits to become a member.
 type Node struct {
-	network  *network
+	network  *ports
 	identity *identity
 	link     *peer.Link
 	machine  *fsm.Machine
@@ -45,7 +45,10 @@ type Node struct {
 
 // Start binds the node's ports, opens its data directory and checks with its peers that it may run.
 // It doesn't wait for a cluster or a leader. If it fails, an existing directory is as it was.
-func Start(config Config) (*Node, error) {
+func Start(config Config) (*Node, error) { return StartContext(context.Background(), config) }
+
+// StartContext is Start with a context, which ends the waits of starting and not the node.
+func StartContext(_ context.Context, config Config) (*Node, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}

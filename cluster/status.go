@@ -11,12 +11,13 @@ import (
 
 // Status is a node's view of itself and its cluster. It needs no quorum, so it may be out of date.
 type Status struct {
-	ID         string
-	Name       string
-	ClusterID  string
-	Role       string // leader, follower or candidate
-	Leader     string // a name, or empty
-	ClientAddr string
+	ID          string
+	Name        string
+	ClusterID   string
+	ClusterName string
+	Role        string // leader, follower or candidate
+	Leader      string // a name, or empty
+	ClientAddr  string
 
 	Term         uint64
 	AppliedIndex uint64
@@ -28,11 +29,23 @@ type Status struct {
 	Serving bool   // it has a leader, has caught up and is not shutting down
 	Unready string // why it is not serving
 
+	MasterID         string        // the member that every node names to Sentinel clients; empty if none is known
+	WithoutQuorumFor time.Duration // 0 while it has a leader with a quorum
+
+	Configuration       Configuration // the last committed one that this node has applied
+	LatestConfiguration Configuration // the newest in its log, committed or not; its Index is 0
+
 	MaxMemoryBytes uint64
 	FreeDiskBytes  uint64
 	Members        []MemberStatus
 	Warnings       []string
 	State          fsm.Stats
+}
+
+// Configuration is the set of members that raft replicates to, by ID and sorted.
+type Configuration struct {
+	Index             uint64 // of the log entry that made it
+	Voters, NonVoters []string
 }
 
 // MemberStatus describes one member.
@@ -46,6 +59,7 @@ type MemberStatus struct {
 	Level      int // the highest feature level that it knows
 	Reachable  bool
 	Serving    bool
+	CaughtUp   bool   // it keeps up with the leader, so a voter counts toward the failures tolerated
 	Lag        uint64 // log entries behind the leader; 0 if unreachable
 }
 

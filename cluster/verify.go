@@ -28,7 +28,9 @@ const (
 type Digest struct {
 	Name string
 	Sum  string // SHA-256 of its state, in hex
-	Err  error  // why there is no Sum
+	// ConfigurationDiffers means that it has applied other members' latest configuration and holds another.
+	ConfigurationDiffers bool
+	Err                  error // why there is no Sum
 }
 
 // Snapshot returns one point in time that holds every write acknowledged before the call.
@@ -38,6 +40,9 @@ func (n *Node) Snapshot(ctx context.Context) (*fsm.Snapshot, error) {
 	}
 	return n.machine.Snapshot(), nil
 }
+
+// LocalSnapshot returns this replica as it is, which may be out of date.
+func (n *Node) LocalSnapshot() *fsm.Snapshot { return n.machine.Snapshot() }
 
 // Verify has every member hash its state at one log position, while writes go on.
 func (n *Node) Verify(ctx context.Context) (index uint64, digests []Digest, err error) {

@@ -59,7 +59,8 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger) error {
 	}
 	metrics := prometheus.NewRegistry()
 	config.Metrics, config.ClientAddr = metrics, cmp.Or(config.ClientAddr, clients.Addr().String())
-	node, err := cluster.Start(config)
+	config.Host, config.Sizes = host()
+	node, err := cluster.StartContext(ctx, config)
 	if err != nil {
 		return err
 	}

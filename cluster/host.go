@@ -1,0 +1,22 @@
+package cluster
+
+import "tally/internal/network"
+
+// Host is the machine on which a node runs. A zero field means the real one.
+type Host struct {
+	Network Network
+	WallMs  func() int64 // the wall clock, in Unix milliseconds
+}
+
+// Network opens the sockets that connect a node to other nodes.
+type Network = network.Network
+
+// Sizes are a node's thresholds. None of them weakens a promise: tests make them small, so that
+// what is rare happens all the time. A zero field means the default.
+type Sizes struct {
+	SnapshotAfterBytes int64 // the least growth of the log that calls for a snapshot
+	AppendBytes        int64 // of the entries in one request to a follower
+	PieceBytes         int64 // a larger entry travels in pieces
+	SegmentBytes       int64 // of one file of the log
+	DiskHeadroomBytes  int64 // the room that the disk reserve keeps for entries on their way
+}
