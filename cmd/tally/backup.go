@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/google/renameio/v2"
 
-	"tally/internal/remote"
+	"tally/cmd/tally/internal/remote"
 )
 
 type backupCmd struct {

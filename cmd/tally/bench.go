@@ -8,8 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"tally/internal/bench"
-	"tally/internal/remote"
+	"tally/cmd/tally/bench"
+	"tally/cmd/tally/internal/remote"
 )
 
 type benchCmd struct {

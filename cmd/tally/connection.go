@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"tally/cmd/tally/internal/remote"
 	"tally/internal/client"
-	"tally/internal/remote"
 )
 
 // connectionFlags say how to reach a running cluster. Every online subcommand embeds them.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 
-	"tally/internal/devcluster"
+	"tally/cmd/tally/internal/devcluster"
 )
 
 type devCmd struct {

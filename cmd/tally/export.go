@@ -6,10 +6,10 @@ import (
 	"io"
 	"os"
 
+	"tally/cmd/tally/internal/export"
+	"tally/cmd/tally/internal/remote"
 	"tally/fsm"
-	"tally/internal/export"
 	"tally/internal/printable"
-	"tally/internal/remote"
 )
 
 type exportCmd struct {

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"tally/internal/remote"
+	"tally/cmd/tally/internal/remote"
 )
 
 type healthCmd struct {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"tally/internal/importer"
-	"tally/internal/remote"
+	"tally/cmd/tally/internal/importer"
+	"tally/cmd/tally/internal/remote"
 )
 
 type importCmd struct {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"strconv"
 
-	"tally/internal/admin"
-	"tally/internal/remote"
+	"tally/cmd/tally/internal/admin"
+	"tally/cmd/tally/internal/remote"
 )
 
 type memberCmd struct {

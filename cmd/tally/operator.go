@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"tally/cmd/tally/internal/remote"
 	"tally/internal/printable"
-	"tally/internal/remote"
 )
 
 // operatorCommands are the subcommands that look after a cluster.

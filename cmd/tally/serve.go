@@ -15,7 +15,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"tally/cluster"
-	"tally/internal/admin"
+	"tally/cmd/tally/internal/admin"
 	"tally/resp"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"tally/internal/admin"
-	"tally/internal/remote"
+	"tally/cmd/tally/internal/admin"
+	"tally/cmd/tally/internal/remote"
 )
 
 type statusCmd struct {

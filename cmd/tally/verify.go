@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strings"
 
-	"tally/internal/admin"
-	"tally/internal/remote"
+	"tally/cmd/tally/internal/admin"
+	"tally/cmd/tally/internal/remote"
 )
 
 type verifyCmd struct {

@@ -13,25 +13,44 @@ import (
 	"testing"
 )
 
-// mayImport lists, for each part, the other parts that it may import. Helpers under internal/ are open to all.
-var mayImport = map[string][]string{
-	"snapshot":       {},
-	"fsm":            {"snapshot"},
-	"cluster":        {"fsm", "snapshot"},
-	"resp":           {"fsm"},
-	"internal/admin": {"cluster", "fsm", "snapshot"},
+// rows lists the parts from the top down. A part may import itself and the rows below it, never its neighbour.
+var rows = [][]string{
+	{"test", "deploy"},
+	{"cmd/tally"},
+	{"cmd/tally/bench", "cmd/tally/internal/importer", "cmd/tally/internal/devcluster"},
+	{"cmd/tally/internal/remote"},
+	{"cmd/tally/internal/admin"},
+	{"cmd/tally/internal/export"},
+	{"resp", "cluster"},
+	{"fsm"},
+	{"snapshot"},
+	{"internal"},
+}
+
+// keptApart are the imports that the rows would allow, but that a part has no business with.
+var keptApart = map[string][]string{
+	"resp":                          {"snapshot"},
+	"cmd/tally/bench":               {"resp", "cluster"},
+	"cmd/tally/internal/importer":   {"resp", "cluster"},
+	"cmd/tally/internal/devcluster": {"resp", "cluster"},
+	"cmd/tally/internal/remote":     {"resp", "cluster"},
+	"cmd/tally/internal/admin":      {"resp"},
+	"cmd/tally/internal/export":     {"resp", "cluster"},
 }
 
 // impure are the packages through which something local could decide a result.
 var impure = []string{"net", "os", "syscall", "time", "math/rand", "crypto/rand", "hash/maphash"}
 
-func partOf(dir string) string {
-	for part := range mayImport {
-		if within(dir, part) {
-			return part
+// partOf returns the innermost part that holds dir, and its row.
+func partOf(dir string) (part string, row int) {
+	for i, parts := range rows {
+		for _, candidate := range parts {
+			if within(dir, candidate) && len(candidate) > len(part) {
+				part, row = candidate, i
+			}
 		}
 	}
-	return ""
+	return part, row
 }
 
 func within(dir, parent string) bool { return dir == parent || strings.HasPrefix(dir, parent+"/") }
@@ -73,22 +92,19 @@ func reach(imports map[string][]string, dir string) []string {
 	return found
 }
 
-func TestPartsImportOnlyWhatTheyMay(t *testing.T) {
-	imports := productImports(t)
-	for part, allowed := range mayImport {
-		allowed = slices.Clone(allowed)
-		if slices.Contains(allowed, "fsm") {
-			allowed = append(allowed, mayImport["fsm"]...)
+func TestImportsRunOneWay(t *testing.T) {
+	for dir, imports := range productImports(t) {
+		part, row := partOf(dir)
+		if part == "" || part == "cmd/tally" && dir != part {
+			t.Errorf("%s has no row in the layout", dir)
+			continue
 		}
-		for _, dir := range reach(imports, part) {
-			if other := partOf(dir); other != "" && other != part && !slices.Contains(allowed, other) {
-				t.Errorf("%s depends on %s", part, dir)
+		for _, imported := range imports {
+			own, ours := strings.CutPrefix(imported, "tally/")
+			other, otherRow := partOf(own)
+			if ours && other != part && (otherRow <= row || slices.Contains(keptApart[part], other)) {
+				t.Errorf("%s imports %s", dir, own)
 			}
-		}
-	}
-	for dir := range imports {
-		if within(dir, "resp") && slices.Contains(imports[dir], "tally/snapshot") {
-			t.Errorf("%s imports snapshot", dir)
 		}
 	}
 }

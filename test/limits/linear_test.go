@@ -8,9 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"tally/internal/bench"
+	"tally/cmd/tally/bench"
 	"tally/internal/client"
-	"tally/internal/remote"
 	"tally/test/internal/gauge"
 	"tally/test/internal/rig"
 )
@@ -69,7 +68,7 @@ func (d dimension) cost(t *testing.T, size int) [3]float64 {
 
 func creating(workload bench.Workload) func(*testing.T, *rig.Node, int) time.Duration {
 	return func(t *testing.T, n *rig.Node, size int) time.Duration {
-		counters := &bench.Counters{Server: remote.Cluster{Addrs: []string{n.Addr()}}, Workload: workload, Prefix: "counter:", Count: size}
+		counters := &bench.Counters{Server: bench.Server{Addrs: []string{n.Addr()}}, Workload: workload, Prefix: "counter:", Count: size}
 		started := time.Now()
 		if err := counters.Create(t.Context()); err != nil {
 			t.Fatal(err)

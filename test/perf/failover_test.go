@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"tally/internal/bench"
+	"tally/cmd/tally/bench"
 	"tally/test/internal/rig"
 )
 

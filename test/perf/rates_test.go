@@ -3,7 +3,7 @@ package perf
 import (
 	"testing"
 
-	"tally/internal/bench"
+	"tally/cmd/tally/bench"
 	"tally/test/internal/rig"
 )
 

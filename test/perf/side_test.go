@@ -8,10 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"tally/internal/bench"
+	"tally/cmd/tally/bench"
 	"tally/internal/client"
 	"tally/internal/redistest"
-	"tally/internal/remote"
 	"tally/test/internal/rig"
 )
 
@@ -31,7 +30,7 @@ var sidesMade int
 func newSide(t *testing.T, name, addr string, workload bench.Workload, keys int) *side {
 	sidesMade++
 	counters := &bench.Counters{
-		Server:   remote.Cluster{Addrs: []string{addr}, Options: client.Options{Timeout: rig.Patience}},
+		Server:   bench.Server{Addrs: []string{addr}, Options: client.Options{Timeout: rig.Patience}},
 		Workload: workload,
 		Prefix:   fmt.Sprintf("side%03d:", sidesMade),
 		Count:    keys,

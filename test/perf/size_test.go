@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"tally/internal/bench"
+	"tally/cmd/tally/bench"
 	"tally/test/internal/gauge"
 	"tally/test/internal/rig"
 )

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"tally/internal/bench"
+	"tally/cmd/tally/bench"
 	"tally/test/internal/gauge"
 	"tally/test/internal/rig"
 )

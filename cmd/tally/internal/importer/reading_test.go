@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"tally/cmd/tally/internal/remote"
 	"tally/internal/client"
-	"tally/internal/remote"
 )
 
 // scriptedSource plays a server whose data changes at the worst moments. The script has a line for each command

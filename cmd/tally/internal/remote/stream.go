@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"tally/internal/admin"
-	"tally/internal/export"
+	"tally/cmd/tally/internal/admin"
+	"tally/cmd/tally/internal/export"
 	"tally/internal/reply"
 	"tally/snapshot"
 )

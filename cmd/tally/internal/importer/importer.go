@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"tally/internal/remote"
+	"tally/cmd/tally/internal/remote"
 )
 
 // Options describe an import.

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"tally/internal/admin"
+	"tally/cmd/tally/internal/admin"
+	"tally/cmd/tally/internal/export"
 	"tally/internal/client"
-	"tally/internal/export"
 	"tally/internal/reply"
 	"tally/snapshot"
 )

@@ -1,4 +1,5 @@
 // Package bench puts a counting load on Tally or any Redis, and checks that the counters add up.
+// It is the one tool outside cmd/tally/internal, because the suites that measure Tally drive it too.
 package bench
 
 import (
@@ -10,8 +11,8 @@ import (
 	"strconv"
 	"sync/atomic"
 
+	"tally/cmd/tally/internal/remote"
 	"tally/internal/client"
-	"tally/internal/remote"
 )
 
 // MaxCounters is as many as a name's digits can tell apart.
@@ -19,9 +20,12 @@ const MaxCounters = 100_000_000
 
 const countersPerCommand = 1000
 
+// Server says how to reach the server under load.
+type Server = remote.Cluster
+
 // Counters are the keys of one benchmark. They are addressed by name, never by a pattern, so no other key is touched.
 type Counters struct {
-	Server   remote.Cluster
+	Server   Server
 	Workload Workload
 	Prefix   string // no key may have it before Create
 	Count    int

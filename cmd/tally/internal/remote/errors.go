@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"tally/internal/admin"
+	"tally/cmd/tally/internal/admin"
 	"tally/internal/client"
 )
 

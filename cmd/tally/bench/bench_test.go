@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"tally/cmd/tally/internal/remote"
 	"tally/internal/client"
 	"tally/internal/redistest"
-	"tally/internal/remote"
 )
 
 var brief = Load{Clients: 3, Pipeline: 4, Duration: 200 * time.Millisecond}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"tally/internal/admin"
+	"tally/cmd/tally/internal/admin"
 	"tally/internal/client"
 )
 

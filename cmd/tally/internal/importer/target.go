@@ -6,8 +6,8 @@ import (
 	"errors"
 	"strconv"
 
+	"tally/cmd/tally/internal/remote"
 	"tally/internal/client"
-	"tally/internal/remote"
 	"tally/internal/reply"
 )
 

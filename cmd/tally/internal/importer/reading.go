@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"tally/cmd/tally/internal/remote"
 	"tally/internal/client"
-	"tally/internal/remote"
 	"tally/internal/reply"
 )
 

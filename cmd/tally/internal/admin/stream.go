@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"tally/cmd/tally/internal/export"
 	"tally/fsm"
-	"tally/internal/export"
 	"tally/internal/reply"
 )
 

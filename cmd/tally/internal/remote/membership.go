@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"tally/internal/admin"
+	"tally/cmd/tally/internal/admin"
 )
 
 // A Change is one of the things that can be asked of a member.

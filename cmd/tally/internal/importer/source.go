@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"tally/cmd/tally/internal/remote"
 	"tally/fsm"
 	"tally/internal/client"
-	"tally/internal/remote"
 )
 
 // scanCount is how many keys one step of SCAN looks at.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"tally/cmd/tally/internal/remote"
 	"tally/internal/client"
-	"tally/internal/remote"
 )
 
 const (
