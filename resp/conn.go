@@ -62,18 +62,15 @@ type conn struct {
 	shown      profile // a copy for CLIENT LIST
 }
 
-func newConn(s *Server, accepted net.Conn) (*conn, error) {
-	sock, err := socket.New(accepted, s.replyPool)
-	if err != nil {
-		return nil, err
-	}
+func newConn(s *Server, accepted net.Conn) *conn {
+	sock := socket.New(accepted, s.replyPool)
 	c := &conn{server: s, created: time.Now(), socket: sock, stream: sock, in: frame.NewReader(s.inputPool)}
 	c.transaction.lease = s.inputPool.Lease(freeTransactionBytes)
 	c.outLease = s.replyPool.Lease(smallWriteBytes)
 	c.activeAt = c.created
 	c.signOut()
 	c.shown = c.profile
-	return c, nil
+	return c
 }
 
 func (c *conn) admitted() bool { return c.id != 0 }

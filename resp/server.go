@@ -47,8 +47,7 @@ type Server struct {
 	draining chan struct{}   // closed when connections should finish what they have and close
 	halted   context.Context // ends when Shutdown stops waiting
 	halt     context.CancelFunc
-	steering sync.Once
-	running  sync.WaitGroup // one for each of conns
+	running  sync.WaitGroup // one for each of conns, and one for steer
 
 	mu        sync.Mutex
 	closed    bool
@@ -79,19 +78,21 @@ func NewServer(config Config) *Server {
 	return s
 }
 
-// Serve accepts clients from a TCP or Unix listener, which it closes. After Shutdown it returns nil.
+// Serve accepts clients from a listener, which it closes. After Shutdown it returns nil.
+// Any connection that heeds deadlines will do; TCP and Unix sockets are the fastest.
 func (s *Server) Serve(listener net.Listener) error {
 	defer listener.Close()
 	if !s.addListener(listener) {
 		return nil
 	}
-	s.steering.Do(func() { go s.steer() })
 	pause := minAcceptPause
 	for {
 		accepted, err := listener.Accept()
 		switch {
 		case err == nil:
-			s.admit(accepted)
+			if !s.admit(accepted) {
+				_ = accepted.Close()
+			}
 			pause = minAcceptPause
 		case s.isClosed():
 			return nil
@@ -142,33 +143,28 @@ func (s *Server) Shutdown(ctx context.Context) error {
 // CommandsServed is the number of commands that clients have sent since the server was made.
 func (s *Server) CommandsServed() uint64 { return s.metrics.commandsServed.Load() }
 
-func (s *Server) admit(accepted net.Conn) {
-	c, err := newConn(s, accepted)
-	if err != nil {
-		s.warn("cannot serve a client", "error", err)
-		_ = accepted.Close()
-		return
-	}
+// admit starts the client's goroutine, unless it reports false.
+func (s *Server) admit(accepted net.Conn) bool {
+	c := newConn(s, accepted)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	admitted := s.clients < s.config.MaxClients
-	if admitted {
+	if s.closed {
+		return false
+	}
+	if s.clients < s.config.MaxClients {
 		s.clients++
 		s.lastID++
 		c.id = s.lastID
 		s.metrics.connections.Add(1)
-	} else {
-		s.metrics.rejections.Add(1)
-	}
-	if s.closed || !admitted && len(s.conns)-s.clients >= maxRefusals {
-		_ = accepted.Close()
-		return
+	} else if s.metrics.rejections.Add(1); len(s.conns)-s.clients >= maxRefusals {
+		return false
 	}
 	s.conns[c] = struct{}{}
 	s.running.Go(func() {
 		c.serve()
 		s.forget(c)
 	})
+	return true
 }
 
 func (s *Server) forget(c *conn) {
@@ -183,6 +179,9 @@ func (s *Server) forget(c *conn) {
 func (s *Server) addListener(listener net.Listener) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(s.listeners) == 0 && !s.closed {
+		s.running.Go(s.steer)
+	}
 	s.listeners = append(s.listeners, listener)
 	return !s.closed
 }
@@ -190,9 +189,10 @@ func (s *Server) addListener(listener net.Listener) bool {
 // closeListeners reports whether it is the first to do so.
 func (s *Server) closeListeners() (first bool) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	first, s.closed = !s.closed, true
-	for _, listener := range s.listeners {
+	listeners := s.listeners
+	s.mu.Unlock()
+	for _, listener := range listeners {
 		_ = listener.Close()
 	}
 	return first

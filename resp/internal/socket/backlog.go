@@ -109,11 +109,12 @@ func (s *Socket) send(chunk []byte) error {
 	aliveAt := time.Now()
 	for {
 		unsent := s.unsentBytes.Load()
-		_ = s.Stream.SetWriteDeadline(time.Now().Add(budget.Patience))
-		n, err := s.Stream.Write(chunk)
+		deadline := time.Now().Add(budget.Patience)
+		_ = s.stream.SetWriteDeadline(deadline)
+		n, err := s.stream.Write(chunk)
 		chunk = chunk[n:]
 		switch {
-		case !errors.Is(err, os.ErrDeadlineExceeded):
+		case !errors.Is(err, os.ErrDeadlineExceeded), time.Now().Before(deadline): // a *tls.Conn repeats its first timeout
 			return err
 		case n > 0 || s.unsentBytes.Load() > unsent:
 			aliveAt = time.Now()

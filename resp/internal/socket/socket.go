@@ -6,8 +6,6 @@ package socket
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"net"
 	"os"
 	"sync"
@@ -18,26 +16,25 @@ import (
 	"tally/resp/internal/budget"
 )
 
-// Stream is a connection of the operating system, such as a *net.TCPConn.
-type Stream interface {
+// A stream is a connection that can also be read and written without waiting.
+type stream interface {
 	net.Conn
-	syscall.Conn
-	CloseWrite() error
+	// readNow reads what has arrived, whatever the deadline. If nothing has, it returns errNothingWaiting.
+	readNow(p []byte) (int, error)
+	// writeNow writes as much as the connection takes at once, which may be nothing.
+	writeNow(p []byte) (int, error)
 }
 
 // Socket is a connection for one goroutine; Close and SetReadDeadline are safe from any. TLS goes on top of it.
 type Socket struct {
-	Stream
-	raw  syscall.RawConn
-	pool *budget.Pool
+	stream
+	halfCloser halfCloser // nil if the connection can only be closed whole
+	pool       *budget.Pool
 
 	// Polling makes Read return errNothingWaiting where it would block.
 	Polling bool
 
-	call     attempt
-	callFunc func(fd uintptr) // call.run, bound once so that a write allocates nothing
-
-	// While unsentBytes is above 0 the sender goroutine runs, and only it writes to Stream.
+	// While unsentBytes is above 0 the sender goroutine runs, and only it writes to stream.
 	unsentBytes atomic.Int64
 	progress    chan struct{} // signalled whenever the sender got further or gave up
 	mu          sync.Mutex
@@ -45,44 +42,40 @@ type Socket struct {
 	err         error    // why the sender gave up
 }
 
+type halfCloser interface{ CloseWrite() error }
+
 // errNothingWaiting is a timeout, which TLS does not take as the end of the connection.
 var errNothingWaiting = os.ErrDeadlineExceeded
 
 // New wraps conn, whose unsent bytes then count against pool.
-func New(conn net.Conn, pool *budget.Pool) (*Socket, error) {
-	stream, ok := conn.(Stream)
-	if !ok {
-		return nil, fmt.Errorf("a client connection must be a TCP or Unix socket, not %T", conn)
+func New(conn net.Conn, pool *budget.Pool) *Socket {
+	s := &Socket{stream: newStream(conn), pool: pool, progress: make(chan struct{}, 1)}
+	s.halfCloser, _ = conn.(halfCloser)
+	return s
+}
+
+func newStream(conn net.Conn) stream {
+	if system, ok := conn.(syscall.Conn); ok {
+		if raw, err := system.SyscallConn(); err == nil {
+			return newKernelStream(conn, raw)
+		}
 	}
-	raw, err := stream.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	s := &Socket{Stream: stream, raw: raw, pool: pool, progress: make(chan struct{}, 1)}
-	s.callFunc = s.call.run
-	return s, nil
+	return &portableStream{Conn: conn}
 }
 
 func (s *Socket) Read(p []byte) (int, error) {
-	if !s.Polling {
-		return s.Stream.Read(p)
+	if s.Polling {
+		return s.readNow(p)
 	}
-	n, err := s.try(syscall.Read, p)
-	switch {
-	case errors.Is(err, syscall.EAGAIN):
-		return 0, errNothingWaiting
-	case n == 0 && err == nil:
-		return 0, io.EOF
-	}
-	return n, err
+	return s.stream.Read(p)
 }
 
-// Write sends what the kernel takes at once, and keeps a copy of the rest. AwaitRoom bounds that backlog.
+// Write sends what the connection takes at once, and keeps a copy of the rest. AwaitRoom bounds that backlog.
 func (s *Socket) Write(p []byte) (int, error) {
 	sent := 0
 	if s.unsentBytes.Load() == 0 {
 		var err error
-		if sent, err = s.try(syscall.Write, p); sent == len(p) || err != nil && !errors.Is(err, syscall.EAGAIN) {
+		if sent, err = s.writeNow(p); sent == len(p) || err != nil {
 			return sent, err
 		}
 	}
@@ -94,32 +87,6 @@ func (s *Socket) Write(p []byte) (int, error) {
 
 // SetWriteDeadline does nothing: the sender keeps its own deadlines, which TLS would disturb as it closes.
 func (s *Socket) SetWriteDeadline(time.Time) error { return nil }
-
-// try makes one system call that neither waits nor heeds a deadline.
-func (s *Socket) try(operation func(int, []byte) (int, error), p []byte) (int, error) {
-	s.call = attempt{operation: operation, buffer: p}
-	err := s.raw.Control(s.callFunc)
-	s.call.buffer = nil
-	if err != nil {
-		return 0, err
-	}
-	return max(s.call.n, 0), s.call.err
-}
-
-type attempt struct {
-	operation func(fd int, p []byte) (int, error)
-	buffer    []byte
-	n         int
-	err       error
-}
-
-func (a *attempt) run(fd uintptr) {
-	for {
-		if a.n, a.err = a.operation(int(fd), a.buffer); !errors.Is(a.err, syscall.EINTR) {
-			return
-		}
-	}
-}
 
 const (
 	backlogCheck = 100 * time.Millisecond
@@ -138,7 +105,7 @@ func (s *Socket) Finish(quiet time.Duration) {
 			return
 		}
 	}
-	if s.CloseWrite() == nil {
+	if s.halfCloser != nil && s.halfCloser.CloseWrite() == nil {
 		s.dropInput(quiet, giveUp)
 	}
 }
@@ -148,7 +115,7 @@ func (s *Socket) dropInput(quiet time.Duration, giveUp time.Time) (open bool) {
 	scratch := make([]byte, 4<<10)
 	for now := time.Now(); now.Before(giveUp); now = time.Now() {
 		_ = s.SetReadDeadline(now.Add(quiet))
-		if _, err := s.Stream.Read(scratch); err != nil {
+		if _, err := s.stream.Read(scratch); err != nil {
 			return errors.Is(err, os.ErrDeadlineExceeded)
 		}
 	}

@@ -23,9 +23,7 @@ func pair(t *testing.T, pool *budget.Pool) (*Socket, net.Conn) {
 	must(t, err)
 	t.Cleanup(func() { _, _ = client.Close(), accepted.Close() })
 	must(t, accepted.(*net.TCPConn).SetWriteBuffer(64<<10))
-	s, err := New(accepted, pool)
-	must(t, err)
-	return s, client
+	return New(accepted, pool), client
 }
 
 func must(t *testing.T, err error) {
@@ -74,7 +72,7 @@ func TestPollingHeedsNoDeadline(t *testing.T) {
 	}
 	_, err := client.Write([]byte("ab"))
 	must(t, err)
-	_, err = s.Stream.Read(make([]byte, 1))
+	_, err = s.stream.Read(make([]byte, 1))
 	must(t, err)
 	must(t, s.SetReadDeadline(time.Unix(1, 0)))
 	if n, err := s.Read(make([]byte, 1)); n != 1 {
