@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"tally/test/faults/history"
+	"tally/test/internal/history"
 	"tally/test/internal/rig"
 )
 
@@ -99,7 +99,7 @@ func (w *world) conclude(leastAnswered int) {
 	if counts := w.load.History.Counts(); counts.Answered < leastAnswered {
 		w.t.Errorf("too few operations were answered: %+v", counts)
 	}
-	w.load.Audit(w.t, w.victim().Node)
+	must(w.t, w.load.Audit(w.victim().Node))
 	if err := w.load.Surprise(); err != nil {
 		w.t.Errorf("a reply that no fault explains: %v", err)
 	}

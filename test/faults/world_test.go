@@ -14,11 +14,11 @@ import (
 	"testing"
 	"time"
 
-	"tally/test/faults/history"
 	"tally/test/faults/network"
-	"tally/test/faults/workload"
 	"tally/test/internal/faultfs"
+	"tally/test/internal/history"
 	"tally/test/internal/rig"
+	"tally/test/internal/workload"
 )
 
 const (
@@ -87,7 +87,7 @@ func newWorld(t *testing.T, binary string, seed uint64, size int) *world {
 		}
 		w.machines = append(w.machines, m)
 	}
-	w.load = workload.Start(seed, w.cluster.Nodes)
+	w.load = workload.Start(seed, w.cluster.Nodes, workload.Pace{ClientsPerNode: 3, MaxPause: 20 * time.Millisecond})
 	return w
 }
 

@@ -1,13 +1,13 @@
 package workload
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 
 	"tally/internal/client"
 	"tally/internal/reply"
-	"tally/test/faults/history"
-	"tally/test/internal/rig"
+	"tally/test/internal/history"
 )
 
 // An attempt is a call that is under way.
@@ -101,7 +101,8 @@ func (s *session) swap(c call) {
 }
 
 func (s *session) interpret(in history.Input, value client.Value, err error) history.Output {
-	switch code := rig.ErrorCode(err); {
+	refusal, _ := errors.AsType[client.Error](err)
+	switch code := refusal.Code(); {
 	case code == "TRYAGAIN", code == "EXECABORT", code == "OOM":
 		return history.Output{Outcome: history.Refused}
 	case code == "SEALED":

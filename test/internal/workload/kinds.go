@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"tally/test/faults/history"
+	"tally/test/internal/history"
 )
 
 const (

@@ -9,24 +9,34 @@ import (
 	"sync/atomic"
 	"time"
 
-	"tally/test/faults/history"
-	"tally/test/internal/rig"
+	"tally/internal/client"
+	"tally/test/internal/history"
 )
 
 const (
-	clientsPerNode = 3
-	maxPipeline    = 40
-	maxPause       = 20 * time.Millisecond
-	maxAmount      = 1 << 40
+	maxPipeline = 40
+	maxAmount   = 1 << 40
 )
+
+// A Node is one that clients can connect to, in a process or in the simulation.
+type Node interface {
+	Connect() (*client.Conn, error)
+}
+
+// A Pace says how hard the clients work.
+type Pace struct {
+	ClientsPerNode int
+	MaxPause       time.Duration // between two pipelines of a client
+}
 
 // A Workload is safe for concurrent use.
 type Workload struct {
 	History *history.History
 
+	pace      Pace
 	objects   *objects
 	onces     onces
-	posts     map[*rig.Node]*post
+	posts     map[Node]*post
 	surprised atomic.Pointer[error]
 	stop      context.CancelFunc
 	clients   sync.WaitGroup
@@ -40,14 +50,14 @@ type post struct {
 }
 
 // Start starts the clients. They reconnect until Stop, and the nodes need not run yet.
-func Start(seed uint64, nodes []*rig.Node) *Workload {
+func Start[N Node](seed uint64, nodes []N, pace Pace) *Workload {
 	ctx, stop := context.WithCancel(context.Background())
-	w := &Workload{History: history.New(), objects: newObjects(), posts: map[*rig.Node]*post{}, stop: stop}
+	w := &Workload{History: history.New(), pace: pace, objects: newObjects(), posts: map[Node]*post{}, stop: stop}
 	for _, node := range nodes {
 		w.posts[node] = &post{}
 	}
-	for id := range len(nodes) * clientsPerNode {
-		w.clients.Go(func() { w.runClient(ctx, id, nodes[id/clientsPerNode], rand.New(rand.NewPCG(seed, uint64(id)))) })
+	for id := range len(nodes) * pace.ClientsPerNode {
+		w.clients.Go(func() { w.runClient(ctx, id, nodes[id/pace.ClientsPerNode], rand.New(rand.NewPCG(seed, uint64(id)))) })
 	}
 	return w
 }
@@ -59,13 +69,13 @@ func (w *Workload) Stop() {
 }
 
 // SetReadOnly has a node's clients send only reads that can skip the log.
-func (w *Workload) SetReadOnly(node *rig.Node, readOnly bool) { w.posts[node].readOnly.Store(readOnly) }
+func (w *Workload) SetReadOnly(node Node, readOnly bool) { w.posts[node].readOnly.Store(readOnly) }
 
 // Writing reports whether a write may be under way through the node.
-func (w *Workload) Writing(node *rig.Node) bool { return w.posts[node].writing.Load() > 0 }
+func (w *Workload) Writing(node Node) bool { return w.posts[node].writing.Load() > 0 }
 
 // Served returns a number that rises while the node serves.
-func (w *Workload) Served(node *rig.Node) int64 { return w.posts[node].served.Load() }
+func (w *Workload) Served(node Node) int64 { return w.posts[node].served.Load() }
 
 // Surprise returns the first reply that no fault explains, or nil.
 func (w *Workload) Surprise() error {
@@ -77,8 +87,8 @@ func (w *Workload) Surprise() error {
 
 func (w *Workload) surprise(err error) { w.surprised.CompareAndSwap(nil, &err) }
 
-func (w *Workload) runClient(ctx context.Context, id int, node *rig.Node, random *rand.Rand) {
-	for ; ctx.Err() == nil; time.Sleep(maxPause) {
+func (w *Workload) runClient(ctx context.Context, id int, node Node, random *rand.Rand) {
+	for ; ctx.Err() == nil; time.Sleep(w.pace.MaxPause) {
 		conn, err := node.Connect()
 		if err != nil {
 			continue
@@ -86,7 +96,7 @@ func (w *Workload) runClient(ctx context.Context, id int, node *rig.Node, random
 		s := &session{w: w, id: id, conn: conn}
 		for ctx.Err() == nil && !s.broken {
 			w.runPipeline(s, w.posts[node], random)
-			time.Sleep(time.Duration(random.Int64N(int64(maxPause))))
+			time.Sleep(time.Duration(random.Int64N(int64(w.pace.MaxPause))))
 		}
 		s.close()
 	}

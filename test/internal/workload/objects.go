@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"sync"
 
-	"tally/test/faults/history"
+	"tally/test/internal/history"
 )
 
 const (

@@ -3,11 +3,13 @@ package history
 import (
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/anishathalye/porcupine"
@@ -29,7 +31,8 @@ type Operation struct {
 
 // A History is safe for concurrent use.
 type History struct {
-	start time.Time
+	start  time.Time
+	latest atomic.Int64 // the time.Duration that Now gave last
 
 	mu       sync.Mutex
 	byObject map[string][]Operation
@@ -42,8 +45,15 @@ type Counts struct{ Answered, Unknown, Refused int }
 // New returns an empty history whose time starts now.
 func New() *History { return &History{start: time.Now(), byObject: map[string][]Operation{}} }
 
-// Now returns the history's time.
-func (h *History) Now() time.Duration { return time.Since(h.start) }
+// Now returns the history's time. It rises with each call, so that events keep their order while a simulated clock stands still.
+func (h *History) Now() time.Duration {
+	for {
+		latest := h.latest.Load()
+		if now := max(time.Since(h.start), time.Duration(latest+1)); h.latest.CompareAndSwap(latest, int64(now)) {
+			return now
+		}
+	}
+}
 
 // Record adds an operation. A refused one is only counted, so any effect that it had is a violation.
 func (h *History) Record(op Operation) {
@@ -83,12 +93,11 @@ type Finding struct {
 func (h *History) Check() (findings []Finding) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	end := h.Now()
 	for _, object := range slices.Sorted(maps.Keys(h.byObject)) {
 		var operations []porcupine.Operation
 		for _, op := range h.byObject[object] {
 			if op.Returned == 0 {
-				op.Returned = end
+				op.Returned = math.MaxInt64
 			}
 			operations = append(operations, porcupine.Operation{
 				ClientId: op.Client, Input: op.Input, Output: op.Output, Call: int64(op.Called), Return: int64(op.Returned),
