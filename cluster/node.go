@@ -107,7 +107,7 @@ func (n *Node) run(ctx context.Context, config Config, metrics metrics) {
 		MaxMemoryBytes: config.MaxMemoryBytes, DiskLow: n.observer.diskLow.Load, Live: n.observer.live, Fail: n.fail,
 	})
 	n.batcher = submit.NewBatcher(submit.BatcherConfig{
-		Router: n.router, Register: n.registration, Fail: n.fail,
+		Router: n.router, Register: n.registration, Level: n.machine.Level, Fail: n.fail,
 		Witness: func() submit.Witness { return submit.Witness{NodeID: nodeID, Term: n.raft.Term()} },
 		Sent:    func(commands int) { metrics.batchCommands.Observe(float64(commands)) },
 		DiskLow: n.observer.diskLow.Load,

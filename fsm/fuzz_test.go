@@ -58,6 +58,7 @@ func FuzzApply(f *testing.F) {
 	batch := fsm.Batch{Origin: testOrigin, Sequence: 9, Released: []uint64{3}, Requests: []*fsm.Request{r}}
 	for _, proposal := range [][]byte{
 		batch.Encode(), registration("b", 1, 8).Encode(), fsm.Tick(), fsm.SetRole("a", fsm.RoleLeaving), fsm.RemoveMember("a"), fsm.RaiseLevel(2),
+		fsm.Batch{Origin: testOrigin, Sequence: 9, Requests: []*fsm.Request{r}, Level: 2}.Encode(), fsm.EndWatches("a"),
 	} {
 		f.Add(fsm.Stamp{TimeMs: startMs + 9}.Entry(proposal))
 	}

@@ -32,6 +32,12 @@ func registration(id string, boot, origin uint64) fsm.Registration {
 }
 
 func newNode(t testing.TB) *node {
+	n := newLevel1Node(t)
+	n.expect(fsm.RaiseLevel(fsm.Level), fsm.OutcomeApplied)
+	return n
+}
+
+func newLevel1Node(t testing.TB) *node {
 	n := &node{t: t, Machine: fsm.New(), stamp: fsm.Stamp{TimeMs: startMs}}
 	n.expect(registration("a", 1, testOrigin).Encode(), fsm.OutcomeApplied)
 	return n
@@ -64,7 +70,7 @@ func (n *node) expect(proposal []byte, want fsm.Outcome) fsm.Result {
 
 func (n *node) batch(requests ...*fsm.Request) []byte {
 	n.sequence++
-	return fsm.Batch{Origin: testOrigin, Sequence: n.sequence, Requests: requests}.Encode()
+	return fsm.Batch{Origin: testOrigin, Sequence: n.sequence, Requests: requests, Level: n.Level()}.Encode()
 }
 
 func (n *node) execute(request *fsm.Request) fsm.Response {

@@ -44,6 +44,7 @@ type Machine struct {
 type summary struct {
 	stats          Stats
 	roster         roster
+	watching       [maxMembers]bool // for each of the roster's members, whether it holds a watch
 	nextDeadlineMs int64
 }
 
@@ -74,7 +75,10 @@ func (m *Machine) Apply(index uint64, entry []byte) (result []byte, err error) {
 	m.index = index
 	m.keyspace.Advance(stamp.TimeMs)
 	m.keyspace.Collect(collectedPerEntry)
-	if p.kind == proposalBatch {
+	switch {
+	case p.kind.level() > m.level:
+		return Result{Outcome: OutcomeRefused}.encode(), nil
+	case p.kind.isBatch():
 		return m.applyBatch(p, stamp), nil
 	}
 	return Result{Outcome: m.applyControl(p)}.encode(), nil
@@ -115,7 +119,8 @@ func (m *Machine) Read(batch []byte, nowMs int64) (result []byte, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	p := &m.proposal
-	if p.decode(batch) != nil || p.kind != proposalBatch || len(p.batch.Released) > 0 || !m.runner.timeless(p.requests) {
+	if p.decode(batch) != nil || !p.kind.isBatch() || p.kind.level() > m.level ||
+		len(p.batch.Released) > 0 || !m.runner.timeless(p.requests) {
 		return nil, false
 	}
 	earliestMs := m.keyspace.Observe(func() { result = m.runner.run(m.entry(Stamp{}), 0, p.requests) })
@@ -127,6 +132,25 @@ func (m *Machine) Read(batch []byte, nowMs int64) (result []byte, ok bool) {
 
 // Members lists the members in the order of their first registration.
 func (m *Machine) Members() []Member { return slices.Clone(m.summarized().roster.members) }
+
+// Watchers lists the IDs of the members whose clients hold watches. It does not wait for an entry that is
+// being applied.
+func (m *Machine) Watchers() (ids []string) {
+	s := m.summarized()
+	for i, member := range s.roster.members {
+		if s.watching[i] {
+			ids = append(ids, member.ID)
+		}
+	}
+	return ids
+}
+
+// Level is the cluster's feature level as of the last entry applied. It is cheap enough to ask for each batch.
+func (m *Machine) Level() int {
+	m.summaryMu.Lock()
+	defer m.summaryMu.Unlock()
+	return m.summary.stats.Level
+}
 
 // Removed reports whether id is among the last 1,024 that were removed.
 func (m *Machine) Removed(id string) bool { return slices.Contains(m.summarized().roster.removed, id) }
@@ -150,7 +174,13 @@ func (m *Machine) summarized() summary {
 }
 
 func (m *Machine) summarize() {
-	s := summary{m.stats(), roster{members: m.roster.members, removed: m.roster.removed}, m.keyspace.NextDeadline()}
+	s := summary{
+		stats: m.stats(), roster: roster{members: m.roster.members, removed: m.roster.removed},
+		nextDeadlineMs: m.keyspace.NextDeadline(),
+	}
+	for i, origin := range m.roster.origins {
+		s.watching[i] = m.keyspace.HasWatches(origin.id)
+	}
 	m.summaryMu.Lock()
 	defer m.summaryMu.Unlock()
 	m.summary = s

@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"math"
 
-	"tally/internal/reply"
 	"tally/internal/wire"
 )
 
 // Level is the highest feature level that this build knows.
-const Level = 1
+const Level = 2
 
 // entryFormat is the first byte of every log entry.
 const entryFormat = 1
@@ -23,37 +22,19 @@ const (
 	proposalSetRole
 	proposalRemoveMember
 	proposalRaiseLevel
+	proposalBatchWithUsers
+	proposalEndWatches
 )
 
-// Batch is the requests that one node sends in one log entry.
-type Batch struct {
-	Origin   uint64
-	Sequence uint64   // starts at 1 and rises with each new batch of the origin; a resent batch keeps its own
-	Released []uint64 // watches that ended without an EXEC
-	Requests []*Request
+// level is the feature level that brought the kind.
+func (k proposalKind) level() int {
+	if k >= proposalBatchWithUsers {
+		return 2
+	}
+	return 1
 }
 
-// Encode gives the batch as a proposal.
-func (b Batch) Encode() []byte {
-	const headBytes, releaseBytes, requestHeadBytes = 32, 10, 8
-	size := headBytes + releaseBytes*len(b.Released)
-	for _, request := range b.Requests {
-		size += requestHeadBytes + request.Size()
-	}
-	out := append(make([]byte, 0, size), byte(proposalBatch))
-	out = wire.AppendUint(wire.AppendUint(out, b.Origin), b.Sequence)
-	out = wire.AppendCount(out, len(b.Released))
-	for _, watch := range b.Released {
-		out = wire.AppendUint(out, watch)
-	}
-	out = wire.AppendCount(out, len(b.Requests))
-	for _, request := range b.Requests {
-		out = append(out, byte(request.DB), byte(request.Protocol))
-		out = wire.AppendCount(wire.AppendBool(out, request.Admin), request.count)
-		out = append(out, request.steps...)
-	}
-	return out
-}
+func (k proposalKind) isBatch() bool { return k == proposalBatch || k == proposalBatchWithUsers }
 
 // Registration records a member at its boot and gives it a new origin, which ends its previous one.
 type Registration struct {
@@ -86,6 +67,15 @@ func RaiseLevel(level int) []byte {
 	return wire.AppendCount([]byte{byte(proposalRaiseLevel)}, level)
 }
 
+// EndWatches is a proposal of level 2 that drops all watches of a member's clients, whose EXECs then abort.
+func EndWatches(memberID string) []byte {
+	return wire.AppendString([]byte{byte(proposalEndWatches)}, memberID)
+}
+
+// ProposalLevel is the feature level that a proposal needs. A leader keeps it out of the log until its own
+// Machine has that level: every replica would refuse it, and one of an older release would stop.
+func ProposalLevel(encoded []byte) int { return proposalKind(wire.NewReader(encoded).Byte()).level() }
+
 // CheckProposal reports a proposal that Machine.Apply would find malformed. In the log it would stop
 // every node, so a leader checks what it is forwarded.
 func CheckProposal(encoded []byte) error {
@@ -112,7 +102,7 @@ func (s Stamp) Entry(proposal []byte) []byte {
 type proposal struct {
 	kind         proposalKind
 	batch        Batch
-	requests     []Request // the batch's, in place of batch.Requests
+	requests     []decodedRequest // the batch's, in place of batch.Requests
 	registration Registration
 	memberID     string
 	role         Role
@@ -134,7 +124,7 @@ func (p *proposal) decodeEntry(entry []byte) (Stamp, error) {
 func (p *proposal) decode(encoded []byte) error {
 	in := wire.NewReader(encoded)
 	switch p.kind = proposalKind(in.Byte()); p.kind {
-	case proposalBatch:
+	case proposalBatch, proposalBatchWithUsers:
 		p.decodeBatch(in)
 	case proposalRegistration:
 		p.registration = Registration{Member: readMember(in), Origin: in.Uint()}
@@ -142,7 +132,7 @@ func (p *proposal) decode(encoded []byte) error {
 	case proposalTick:
 	case proposalSetRole:
 		p.memberID, p.role = in.Text(), readRole(in)
-	case proposalRemoveMember:
+	case proposalRemoveMember, proposalEndWatches:
 		p.memberID = in.Text()
 	case proposalRaiseLevel:
 		p.level = in.Below(math.MaxInt32)
@@ -152,26 +142,4 @@ func (p *proposal) decode(encoded []byte) error {
 		return fmt.Errorf("proposal kind %d is %w", p.kind, ErrNewer)
 	}
 	return in.Finish()
-}
-
-func (p *proposal) decodeBatch(in *wire.Reader) {
-	p.batch = Batch{Origin: in.Uint(), Sequence: in.Uint(), Released: p.batch.Released[:0]}
-	for range in.Count() {
-		p.batch.Released = append(p.batch.Released, in.Uint())
-	}
-	p.requests = p.requests[:0]
-	for n := in.Count(); n > 0 && in.Err() == nil; n-- {
-		request := Request{
-			DB:       in.Below(Databases),
-			Protocol: reply.Protocol(in.Below(int(reply.RESP3) + 1)),
-			Admin:    in.Bool(),
-			count:    in.Count(),
-		}
-		steps := in.Rest()
-		for range request.count {
-			skipStep(in)
-		}
-		request.steps = steps[:len(steps)-in.Len()]
-		p.requests = append(p.requests, request)
-	}
 }

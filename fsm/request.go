@@ -3,6 +3,7 @@ package fsm
 import (
 	"errors"
 	"math"
+	"net/netip"
 
 	"tally/fsm/internal/command"
 	"tally/internal/reply"
@@ -18,6 +19,9 @@ type Request struct {
 	DB       int
 	Protocol reply.Protocol
 	Admin    bool
+	// Only a batch of level 2 carries these two.
+	User       string         // empty for "default"
+	ClientAddr netip.AddrPort // zero if it is not known; an IPv6 zone is left out
 
 	steps    []byte
 	count    int
@@ -31,7 +35,7 @@ type Response struct {
 	Replies []byte // Ran whole replies, back to back
 }
 
-// Reset drops all steps. It keeps DB, Protocol and Admin.
+// Reset drops all steps. It keeps the exported fields.
 func (r *Request) Reset() { r.steps, r.count, r.needsLog = r.steps[:0], 0, 0 }
 
 // Add appends a command: its name, then its arguments.

@@ -19,8 +19,9 @@ const (
 	OutcomeUnknownOrigin
 	// OutcomeRemoved means that the registering ID was removed from the cluster.
 	OutcomeRemoved
-	// OutcomeRefused means a full member table, a member below the cluster's feature level,
-	// or a SetRole or RaiseLevel that would change nothing or is not allowed.
+	// OutcomeRefused means a full member table, a member below the cluster's feature level, a proposal above
+	// that level, an EndWatches of an unknown member, or a SetRole or RaiseLevel that would change nothing or
+	// is not allowed.
 	OutcomeRefused
 )
 

@@ -53,6 +53,8 @@ func (s *state) applyControl(p *proposal) Outcome {
 			return OutcomeRefused
 		}
 		s.level = p.level
+	case proposalEndWatches:
+		return s.endWatches(p.memberID)
 	case proposalTick:
 		s.keyspace.Collect(collectedPerTick)
 	}
@@ -101,6 +103,15 @@ func (s *state) setRole(id string, role Role) Outcome {
 	}
 	member.Role = role
 	s.roster.replace(at, member)
+	return OutcomeApplied
+}
+
+func (s *state) endWatches(id string) Outcome {
+	at := s.roster.indexOf(id)
+	if at < 0 {
+		return OutcomeRefused
+	}
+	s.keyspace.EndWatchesOf(s.roster.origins[at].id)
 	return OutcomeApplied
 }
 

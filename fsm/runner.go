@@ -19,7 +19,7 @@ type batchRunner struct {
 }
 
 // run gives the encoded result. Steps past the entry's budget stay unrun, but never the first.
-func (b *batchRunner) run(entry command.Entry, origin uint64, requests []Request) []byte {
+func (b *batchRunner) run(entry command.Entry, origin uint64, requests []decodedRequest) []byte {
 	e := b.executor
 	e.Begin(entry)
 	prefetched := 0
@@ -28,7 +28,7 @@ func (b *batchRunner) run(entry command.Entry, origin uint64, requests []Request
 			prefetched += b.prefetch(entry.Keyspace, requests[i:])
 		}
 		request := &requests[i]
-		e.Serve(command.Session{DB: request.DB, Protocol: request.Protocol, Admin: request.Admin})
+		e.Serve(request.session)
 		steps, start, ran := wire.NewReader(request.steps), len(e.Replies()), 0
 		for ; ran < request.count && !e.Spent(); ran++ {
 			b.runStep(steps, entry.Keyspace, origin)
@@ -45,10 +45,10 @@ func (b *batchRunner) run(entry command.Entry, origin uint64, requests []Request
 
 // prefetch readies the keys of the first requests, at least one, and tells how many those are.
 // It takes a command's first argument for its key, which it mostly is.
-func (b *batchRunner) prefetch(space *keyspace.Keyspace, requests []Request) (done int) {
+func (b *batchRunner) prefetch(space *keyspace.Keyspace, requests []decodedRequest) (done int) {
 	for total := 0; done < len(requests) && total < prefetchedSteps; done++ {
 		request := &requests[done]
-		db, steps := space.DB(request.DB), wire.NewReader(request.steps)
+		db, steps := space.DB(request.session.DB), wire.NewReader(request.steps)
 		for left := request.count; left > 0 && db.WantsHints() && readStepHead(steps).kind == stepCommand; left-- {
 			if args := b.readArgs(steps); len(args) > 1 {
 				db.Expect(args[1])
@@ -92,7 +92,7 @@ func (b *batchRunner) readArgs(in *wire.Reader) [][]byte {
 	return b.args
 }
 
-func (b *batchRunner) timeless(requests []Request) bool {
+func (b *batchRunner) timeless(requests []decodedRequest) bool {
 	for _, request := range requests {
 		steps := wire.NewReader(request.steps)
 		for range request.count {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -29,13 +30,14 @@ const (
 
 // A conn is one client. Its goroutine owns every field unless a comment says otherwise.
 type conn struct {
-	server   *Server
-	id       int64 // 0 for a client that is turned away; set before the goroutine starts
-	created  time.Time
-	socket   *socket.Socket
-	stream   io.ReadWriter // socket, or TLS on top of it
-	in       *frame.Reader
-	outLease budget.Lease // covers replies from when they are known until the socket has them
+	server     *Server
+	id         int64 // 0 for a client that is turned away; set before the goroutine starts
+	created    time.Time
+	clientAddr netip.AddrPort // zero unless the client came over TCP
+	socket     *socket.Socket
+	stream     io.ReadWriter // socket, or TLS on top of it
+	in         *frame.Reader
+	outLease   budget.Lease // covers replies from when they are known until the socket has them
 
 	*round // nil while the connection waits for input
 
@@ -65,6 +67,9 @@ type conn struct {
 func newConn(s *Server, accepted net.Conn) *conn {
 	sock := socket.New(accepted, s.replyPool)
 	c := &conn{server: s, created: time.Now(), socket: sock, stream: sock, in: frame.NewReader(s.inputPool)}
+	if addr, ok := accepted.RemoteAddr().(*net.TCPAddr); ok {
+		c.clientAddr = addr.AddrPort()
+	}
 	c.transaction.lease = s.inputPool.Lease(freeTransactionBytes)
 	c.outLease = s.replyPool.Lease(smallWriteBytes)
 	c.activeAt = c.created

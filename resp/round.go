@@ -108,6 +108,7 @@ func (c *conn) execute() {
 
 func (c *conn) runSteps() {
 	c.request.Protocol, c.request.Admin = c.protocol, c.isAdmin()
+	c.request.User, c.request.ClientAddr = c.user, c.clientAddr
 	large := c.request.Size() > keptRoundBytes
 	merged, gaps, copied := c.spare[:0], c.gaps, 0
 	for {

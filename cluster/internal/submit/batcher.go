@@ -29,8 +29,10 @@ type BatcherConfig struct {
 	Register func() (fsm.Registration, error)
 	// Witness returns this node's ID and its term as of now.
 	Witness func() Witness
-	Fail    func(error)
-	Sent    func(commands int)
+	// Level returns the feature level of this node's own replica.
+	Level func() int
+	Fail  func(error)
+	Sent  func(commands int)
 	// DiskLow reports whether the cluster is refusing growing writes for lack of disk.
 	DiskLow func() bool
 }
@@ -170,7 +172,7 @@ func (b *Batcher) encode(released []uint64) (peer.Method, []byte) {
 	}
 	b.config.Sent(commands)
 	b.sequence++
-	batch := fsm.Batch{Origin: b.origin, Sequence: b.sequence, Released: released, Requests: b.requests}.Encode()
+	batch := fsm.Batch{Origin: b.origin, Sequence: b.sequence, Released: released, Requests: b.requests, Level: b.config.Level()}.Encode()
 	clear(b.requests)
 	if readsOnly {
 		return peer.MethodRead, b.config.Witness().encode(batch)

@@ -98,6 +98,7 @@ func scenario(t *testing.T, test func(t *testing.T, l *flakyLeader, do func(stri
 		router.Follow("leader", 1)
 		var boot uint64
 		b := NewBatcher(BatcherConfig{
+			Level:  func() int { return 1 },
 			Router: router, Witness: func() Witness { return Witness{"a", 1} }, Sent: func(int) {}, Fail: func(err error) { t.Error(err) },
 			Register: func() (fsm.Registration, error) {
 				boot++

@@ -25,7 +25,9 @@ const (
 var (
 	// ErrNotLeading answers a call that only the leader serves.
 	ErrNotLeading = fmt.Errorf("%w: this node is not the leader", peer.ErrNotDone)
-	errStuck      = errors.New("this node has led for 30 s without being able to commit, and stops so that another can; check its disk and start it again")
+	// A follower can apply the entry that raises the level before the leader does, so the sender tries again.
+	errLevelNotReached = fmt.Errorf("%w: the leader has not reached the proposal's feature level", peer.ErrNotDone)
+	errStuck           = errors.New("this node has led for 30 s without being able to commit, and stops so that another can; check its disk and start it again")
 )
 
 // LeaderConfig is what a Leader needs.
@@ -116,6 +118,9 @@ func (l *Leader) commit(ctx context.Context, proposal []byte, keep bool) (consen
 	}
 	if err := fsm.CheckProposal(proposal); err != nil {
 		return consensus.Applied{}, fmt.Errorf("%w: %w", peer.ErrRefused, err)
+	}
+	if fsm.ProposalLevel(proposal) > l.config.Machine.Level() {
+		return consensus.Applied{}, errLevelNotReached
 	}
 	if _, bounded := ctx.Deadline(); !bounded {
 		var cancel context.CancelFunc

@@ -106,7 +106,7 @@ func (c *call) admit(args [][]byte) (*Command, error) {
 	case cmd.run == nil:
 		return nil, failure("ERR Command not allowed inside a transaction")
 	case cmd.has(adminOnly) && !c.Admin:
-		return nil, failure("NOPERM User default has no permissions to run the '" + cmd.name + "' command")
+		return nil, failure("NOPERM User " + c.userName() + " has no permissions to run the '" + cmd.name + "' command")
 	}
 	return cmd, nil
 }

@@ -1,7 +1,9 @@
 package command
 
 import (
+	"cmp"
 	"iter"
+	"net/netip"
 
 	"tally/fsm/internal/keyspace"
 	"tally/fsm/internal/script"
@@ -20,10 +22,17 @@ type Entry struct {
 
 // Session is the state of the connection that a request came from.
 type Session struct {
-	DB       int
-	Protocol reply.Protocol
-	Admin    bool
+	DB         int
+	Protocol   reply.Protocol
+	Admin      bool
+	User       []byte         // empty for DefaultUser
+	ClientAddr netip.AddrPort // zero if it is not known
 }
+
+// DefaultUser is the user of a connection that has named no other, and of every request at level 1.
+const DefaultUser = "default"
+
+func (s *Session) userName() string { return cmp.Or(string(s.User), DefaultUser) }
 
 // Counters count events in this process. They are not replicated.
 type Counters struct{ OnceRepeats, OnceConflicts, Panics uint64 }

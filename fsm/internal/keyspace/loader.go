@@ -116,7 +116,7 @@ func (l *Loader) loadWatch(in *wire.Reader) {
 	if all.byID[w.id] != nil {
 		in.Fail()
 	}
-	all.byID[w.id] = w
+	all.start(w)
 	for range in.Count() {
 		all.add(w, in.Uint())
 	}

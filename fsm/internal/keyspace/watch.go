@@ -32,11 +32,12 @@ type watch struct {
 type watches struct {
 	byID     map[WatchID]*watch
 	byKey    map[uint64][]*watch // has every key of every watch that is whole
+	byOrigin map[uint64]int      // counts those of byID; never holds a zero
 	keyCount int                 // over all of byID
 }
 
 func newWatches() watches {
-	return watches{byID: map[WatchID]*watch{}, byKey: map[uint64][]*watch{}}
+	return watches{byID: map[WatchID]*watch{}, byKey: map[uint64][]*watch{}, byOrigin: map[uint64]int{}}
 }
 
 func watchedKey(db int, code uint64) uint64 { return code | uint64(db) }
@@ -54,7 +55,7 @@ func (db *DB) Watch(id WatchID, names [][]byte) error {
 	case all.keyCount+len(names) > maxWatchedKeys:
 		return errWatchesFull
 	}
-	all.byID[id] = w
+	all.start(w)
 	w.commands++
 	for _, name := range names {
 		db.watchKey(w, name)
@@ -103,6 +104,17 @@ func (k *Keyspace) EndWatchesOf(origin uint64) {
 // Watches counts the watches.
 func (k *Keyspace) Watches() int { return len(k.watches.byID) }
 
+// HasWatches reports whether an origin has any.
+func (k *Keyspace) HasWatches(origin uint64) bool { return k.watches.byOrigin[origin] > 0 }
+
+// start does nothing to a watch that has begun already.
+func (all *watches) start(w *watch) {
+	if all.byID[w.id] == nil {
+		all.byID[w.id] = w
+		all.byOrigin[w.id.Origin]++
+	}
+}
+
 func (all *watches) add(w *watch, key uint64) {
 	w.keys = append(w.keys, key)
 	all.byKey[key] = append(all.byKey[key], w)
@@ -119,6 +131,9 @@ func (all *watches) drop(w *watch) {
 	}
 	all.keyCount -= len(w.keys)
 	delete(all.byID, w.id)
+	if all.byOrigin[w.id.Origin]--; all.byOrigin[w.id.Origin] == 0 {
+		delete(all.byOrigin, w.id.Origin)
+	}
 }
 
 func (all *watches) breakOnWrite(key uint64) {
