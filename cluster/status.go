@@ -52,7 +52,8 @@ type Configuration struct {
 type MemberStatus struct {
 	ID         string
 	Name       string
-	Role       string // leader, voter, non-voter, joining or leaving
+	Role       string   // leader, voter, non-voter, joining or leaving
+	WantedRole fsm.Role // what the member table asks for; the leader brings Role in line with it
 	PeerAddr   string
 	ClientAddr string
 	Version    string
@@ -79,7 +80,7 @@ func (n *Node) Status() Status {
 	for _, member := range view.Members {
 		said := member.Report
 		status.Members = append(status.Members, MemberStatus{
-			ID: member.ID, Name: view.NameOf(member.ID), Role: roleOf(member, view), Level: member.Level,
+			ID: member.ID, Name: view.NameOf(member.ID), Role: roleOf(member, view), WantedRole: member.Role, Level: member.Level,
 			PeerAddr: cmp.Or(said.PeerAddr, member.PeerAddr), ClientAddr: cmp.Or(said.ClientAddr, member.ClientAddr),
 			Version: cmp.Or(said.Version, member.Version), Reachable: member.Live, Serving: said.Serving, Lag: said.Lag,
 		})

@@ -30,6 +30,7 @@ type serveCmd struct {
 
 	Join            []string `group:"Cluster" placeholder:"HOST:PORT" help:"Gossip addresses of other nodes. It may include this one."`
 	BootstrapExpect int      `group:"Cluster" placeholder:"N" help:"Found a cluster once exactly N new nodes see each other."`
+	ClusterName     string   `group:"Cluster" placeholder:"NAME" help:"Nodes with different cluster names refuse each other. A node without one agrees with any."`
 
 	ClusterSecret     string `group:"Security" placeholder:"SECRET" help:"Protects the traffic between nodes. Needed beyond loopback."`
 	ClusterSecretFile string `group:"Security" placeholder:"FILE" help:"Read the cluster secret from a file."`
@@ -62,7 +63,8 @@ func (c *serveCmd) clusterConfig(log *slog.Logger) (cluster.Config, error) {
 	secret, err := readSecret("cluster-secret", c.ClusterSecret, c.ClusterSecretFile)
 	return cluster.Config{
 		DataDir: c.Data, Name: c.Name, PeerListen: c.PeerListen, GossipListen: c.GossipListen,
-		Advertise: c.Advertise, ClientAddr: c.AdvertiseClient, Join: c.Join, BootstrapExpect: c.BootstrapExpect, Secret: secret,
+		Advertise: c.Advertise, ClientAddr: c.AdvertiseClient, Join: c.Join, BootstrapExpect: c.BootstrapExpect,
+		ClusterName: c.ClusterName, Secret: secret,
 		MaxMemoryBytes: uint64(c.MaxMemory), MinFreeDiskBytes: uint64(c.MinFreeDisk), Version: version, Logger: log,
 	}, err
 }
