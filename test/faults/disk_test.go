@@ -92,7 +92,7 @@ func damage(target target, cut bool) scenario {
 	return func(w *world) {
 		m := w.victim()
 		path := filepath.Join(m.DataDir, target.file)
-		must(w.t, w.await(recoveryLimit, func() error { _, err := os.Stat(path); return err }))
+		w.awaitFile(m, target.file)
 		m.Kill()
 		content, err := os.ReadFile(path)
 		must(w.t, err)

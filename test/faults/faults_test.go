@@ -37,13 +37,9 @@ type report struct {
 	withoutNetwork  bool
 }
 
-// TestFixedSchedule meets every kind of fault, or with -plant the steps that suit that bug.
+// TestFixedSchedule meets every kind of fault.
 func TestFixedSchedule(t *testing.T) {
-	steps := tour()
-	if *plant != "" {
-		steps = bugs[*plant].steps
-	}
-	r := run(t, build(t), *firstSeed, steps)
+	r := run(t, build(t), *firstSeed, tour())
 	if t.Log(r); r.withoutNetwork {
 		t.Skip("the other faults passed, but those of the network need root, /dev/net/tun, ip and nsenter")
 	}
@@ -70,22 +66,14 @@ func TestRandomSchedules(t *testing.T) {
 	}
 }
 
-func build(t *testing.T) string {
-	bug, known := bugs[*plant]
-	if !known && *plant != "" {
-		t.Fatalf("-plant takes one of %v", slices.Sorted(maps.Keys(bugs)))
-	}
-	return buildWith(t, bug.edits...)
-}
-
-// run takes a new cluster through the steps. Every fourth seed has five nodes.
+// run takes a new cluster through the steps. Every fourth seed has five nodes, and every fifth a secret.
 func run(t *testing.T, binary string, seed uint64, steps []scenario) report {
 	size := 3
 	if seed%4 == 0 {
 		size = 5
 	}
 	t.Logf("seed %d, %d nodes", seed, size)
-	w := newWorld(t, binary, seed, size)
+	w := newWorld(t, binary, seed, size, seed%5 == 0)
 	defer w.close()
 	defer w.keepEvidence(seed)
 	w.follow(seed, steps)

@@ -3,7 +3,6 @@
 package faults
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -68,14 +67,14 @@ func (w *world) cutPower(fault string, machines ...*machine) (heal func()) {
 }
 
 func (w *world) reboot(m *machine, torn bool) {
-	mounting.Lock()
-	defer mounting.Unlock()
 	m.excuse = "data directory"
-	if torn {
-		must(w.t, m.disk.RebootTorn(w.random.Uint64()))
-	} else {
-		must(w.t, m.disk.Reboot())
-	}
+	rig.WithoutSpawning(func() {
+		if torn {
+			must(w.t, m.disk.RebootTorn(w.random.Uint64()))
+		} else {
+			must(w.t, m.disk.Reboot())
+		}
+	})
 }
 
 // crashAt ends a node just before the first disk operation that moment accepts, with or without
@@ -165,18 +164,12 @@ func killInDemotion(w *world) {
 	pair := w.pick(2)
 	through, demoted := pair[0], pair[1]
 	args := slices.Concat(through.Prefix, []string{through.Binary, "member", "demote", demoted.Name, "--addr", through.Addr(), "--timeout", "5s"})
-	var command *rig.Process
-	exclusively(func() { command = rig.Spawn(w.t, "member demote", rig.Command{Args: args}) })
+	command := rig.Spawn(w.t, "member demote", rig.Command{Args: args})
 	w.linger(10*time.Millisecond, 150*time.Millisecond)
 	w.kill("kill in a demotion", w.leader)()
 	command.Wait()
 	w.awaitService()
-	must(w.t, w.await(recoveryLimit, func() error {
-		if result := through.CLI("member", "promote", demoted.Name); result.Code != 0 {
-			return fmt.Errorf("member promote: %v", result)
-		}
-		return nil
-	}))
+	w.mustCLI(through, "member", "promote", demoted.Name)
 	w.verify()
 }
 
@@ -190,7 +183,7 @@ func startCopy(w *world) {
 	must(w.t, os.CopyFS(twin.DataDir, os.DirFS(original.DataDir)))
 	w.awaitService()
 	w.count("copied directory", original)
-	exclusively(twin.Start)
+	twin.Start()
 	w.expectStop(twin.Wait(), "copy")
 }
 

@@ -17,9 +17,10 @@ type scenario func(*world)
 // staged are the scenarios that need a certain moment, or a cluster that is otherwise whole.
 var staged = []scenario{
 	crashInSnapshot, crashInCompaction, crashInInstall, killInReplacement, killInDemotion, startCopy, readThroughDeposedLeader,
+	replayOldRequests,
 }
 
-var families = [][]fault{processFaults, networkFaults, diskFaults, clockFaults}
+var families = [][]fault{processFaults, networkFaults, diskFaults, requestFaults}
 
 // tour is a schedule that holds every kind of fault.
 func tour() []scenario {

@@ -10,13 +10,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"tally/test/faults/network"
 	"tally/test/internal/faultfs"
 	"tally/test/internal/history"
+	"tally/test/internal/requests"
 	"tally/test/internal/rig"
 	"tally/test/internal/workload"
 )
@@ -29,23 +29,12 @@ const (
 	gossipPort    = 7946
 )
 
-// mounting keeps one run from starting a process while another mounts a disk. go-fuse then has a
-// file open without O_CLOEXEC, and a child that inherited it would keep the disk busy.
-var mounting sync.Mutex
-
-func exclusively(action func()) {
-	mounting.Lock()
-	defer mounting.Unlock()
-	action()
-}
-
-// A machine is a node with the disk and clock that it runs on.
+// A machine is a node with the disk that it runs on.
 type machine struct {
 	*rig.Node
-	index     int
-	disk      *faultfs.FS
-	clockFile string
-	excuse    string // with which its process may stop, having met a bad disk
+	index  int
+	disk   *faultfs.FS
+	excuse string // with which its process may stop, having met a bad disk
 }
 
 // A world is one cluster under load, and the means to harm it.
@@ -56,6 +45,7 @@ type world struct {
 	machines []*machine
 	leader   *machine         // as of the start of this step
 	network  *network.Network // nil without the right to make one
+	relay    *requests.Relay  // nil if the nodes have a secret, which hides their requests
 	load     *workload.Workload
 
 	injected        map[string]int // by name
@@ -65,7 +55,7 @@ type world struct {
 	processes       map[string]*rig.Process // by the name of its log file
 }
 
-func newWorld(t *testing.T, binary string, seed uint64, size int) *world {
+func newWorld(t *testing.T, binary string, seed uint64, size int, secret bool) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), injected: map[string]int{}, processes: map[string]*rig.Process{}}
 	var err error
 	if w.network, err = network.New(size); err != nil {
@@ -74,15 +64,20 @@ func newWorld(t *testing.T, binary string, seed uint64, size int) *world {
 		t.Cleanup(w.network.Close)
 	}
 	w.cluster = rig.New(t, size, "--log-level", *logLevel)
+	if secret {
+		for _, node := range w.cluster.Nodes {
+			node.Flags = append(node.Flags, "--cluster-secret", "the secret of a cluster under test")
+		}
+	} else {
+		w.relay = w.cluster.Relayed()
+	}
 	for i, node := range w.cluster.Nodes {
-		m := &machine{Node: node, index: i, clockFile: filepath.Join(t.TempDir(), "clock")}
-		exclusively(func() { m.disk = faultfs.Mount(t) })
+		m := &machine{Node: node, index: i}
+		rig.WithoutSpawning(func() { m.disk = faultfs.Mount(t) })
 		m.Binary, m.DataDir, m.Client.Timeout = binary, filepath.Join(m.disk.Path(), "data"), clientTimeout
-		m.Env = []string{clockFileVariable + "=" + m.clockFile}
 		if w.network != nil {
 			host := w.network.Hosts[i]
-			m.Host, m.Prefix, m.Client.Dial = host.IP, host.Prefix(), host.Dial
-			m.Flags = append(m.Flags, "--no-password", "--cluster-secret", "the secret of a cluster under test")
+			m.Host, m.Prefix, m.Client.Dial, m.Listen = host.IP, host.Prefix(), host.Dial, host.Listen
 			m.SetPorts(rig.Ports{Client: 6379, Peer: 7379, Gossip: gossipPort, HTTP: 8379})
 		}
 		w.machines = append(w.machines, m)
@@ -141,7 +136,7 @@ func (w *world) start(machines ...*machine) {
 			}
 		}
 		m.excuse = ""
-		exclusively(m.Start)
+		m.Start()
 		log := fmt.Sprintf("%03d-%s.log", len(w.processes), m.Name)
 		w.processes[log] = m.Process
 		w.note("started %s", log)
@@ -156,6 +151,26 @@ func (w *world) await(limit time.Duration, check func() error) error {
 			return err
 		}
 	}
+}
+
+// mustCLI repeats an operator's command until it succeeds.
+func (w *world) mustCLI(through *machine, args ...string) {
+	must(w.t, w.await(recoveryLimit, func() error {
+		if result := through.CLI(args...); result.Code != 0 {
+			return fmt.Errorf("tally %s: %v", strings.Join(args, " "), result)
+		}
+		return nil
+	}))
+}
+
+// awaitFile waits until a data directory holds a file that matches the pattern.
+func (w *world) awaitFile(m *machine, pattern string) {
+	must(w.t, w.await(recoveryLimit, func() error {
+		if found, _ := filepath.Glob(filepath.Join(m.DataDir, pattern)); len(found) == 0 {
+			return fmt.Errorf("%s has no %s", m.Name, pattern)
+		}
+		return nil
+	}))
 }
 
 // awaitService requires that every node's clients are served again.

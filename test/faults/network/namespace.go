@@ -53,8 +53,13 @@ func (h *Host) enter() (err error) {
 	if h.device, err = openTUN("tun0"); err != nil {
 		return fmt.Errorf("making a TUN device: %w", err)
 	}
+	// Nodes need no secret at loopback addresses, so their requests can be read.
+	if err := os.WriteFile("/proc/sys/net/ipv4/conf/tun0/route_localnet", []byte("1"), 0); err != nil {
+		return fmt.Errorf("routing loopback addresses: %w", err)
+	}
 	setup := exec.Command("ip", "-batch", "-")
-	setup.Stdin = strings.NewReader("link set lo up\naddr add " + h.IP + "/24 dev tun0\nlink set tun0 mtu 16000 up\n")
+	setup.Stdin = strings.NewReader("link set lo up\naddr del 127.0.0.1/8 dev lo\naddr add 127.0.0.1/24 dev lo\n" +
+		"addr add " + h.IP + "/24 dev tun0 scope global\nlink set tun0 mtu 16000 up\n")
 	if out, err := setup.CombinedOutput(); err != nil {
 		return fmt.Errorf("ip: %w: %s", err, out)
 	}
@@ -85,17 +90,29 @@ func (h *Host) Prefix() []string {
 
 // Dial connects from the host, one call at a time. No rule touches a connection to the host's own IP.
 func (h *Host) Dial(ctx context.Context, network, addr string) (conn net.Conn, err error) {
-	done := make(chan struct{})
-	dial := func() {
-		defer close(done)
+	err = h.do(func() error {
 		conn, err = new(net.Dialer).DialContext(ctx, network, addr)
-	}
+		return err
+	})
+	return conn, err
+}
+
+// Listen opens a port of the host.
+func (h *Host) Listen(network, addr string) (listener net.Listener, err error) {
+	err = h.do(func() error {
+		listener, err = net.Listen(network, addr)
+		return err
+	})
+	return listener, err
+}
+
+func (h *Host) do(work func() error) error {
+	done := make(chan error, 1)
 	select {
-	case h.inside <- dial:
-		<-done
-		return conn, err
+	case h.inside <- func() { done <- work() }:
+		return <-done
 	case <-h.closed:
-		return nil, net.ErrClosed
+		return net.ErrClosed
 	}
 }
 

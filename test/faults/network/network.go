@@ -39,7 +39,7 @@ func New(hosts int) (*Network, error) {
 	n := &Network{}
 	n.Heal()
 	for i := range hosts {
-		host, err := newHost(fmt.Sprint("10.0.0.", i+1))
+		host, err := newHost(fmt.Sprint("127.0.1.", i+1))
 		if err != nil {
 			n.Close()
 			return nil, err

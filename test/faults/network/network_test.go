@@ -19,14 +19,8 @@ func connect(t *testing.T) (n *Network, near, far net.Conn) {
 		t.Skip(err)
 	}
 	t.Cleanup(n.Close)
-	var listener net.Listener
-	listening := make(chan error)
-	n.Hosts[1].inside <- func() {
-		var err error
-		listener, err = net.Listen("tcp", n.Hosts[1].IP+":0")
-		listening <- err
-	}
-	if err := <-listening; err != nil {
+	listener, err := n.Hosts[1].Listen("tcp", n.Hosts[1].IP+":0")
+	if err != nil {
 		t.Fatal(err)
 	}
 	defer listener.Close()

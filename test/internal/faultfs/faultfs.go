@@ -51,7 +51,9 @@ type FS struct {
 	lastIno uint64
 	hook    func(Op)
 
-	off, full, failing, stalled bool
+	freeBytes int64
+
+	off, failing, stalled bool
 }
 
 // Mount mounts an empty file system until the test ends, or skips the test
@@ -59,7 +61,7 @@ type FS struct {
 // it, so that their cleanup comes first.
 func Mount(t testing.TB) *FS {
 	t.Helper()
-	f := &FS{}
+	f := &FS{freeBytes: capacityBytes}
 	f.root = f.newNode(true)
 	f.mount = newMount(t)
 	if err := f.mount.serve(f); err != nil {
@@ -108,7 +110,20 @@ func (f *FS) reboot(survives func() bool) error {
 
 // SetFull makes statfs report no free space, and ENOSPC the answer to a new
 // file or a write to a sector that holds no data yet. Overwriting goes on.
-func (f *FS) SetFull(full bool) { f.set(&f.full, full) }
+func (f *FS) SetFull(full bool) {
+	if full {
+		f.SetFree(0)
+	} else {
+		f.SetFree(capacityBytes)
+	}
+}
+
+// SetFree leaves that much room. Writes use it up, and deleting gives none back.
+func (f *FS) SetFree(bytes int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.freeBytes = bytes
+}
 
 // FailWrites makes every change and sync fail with EIO. Reading goes on.
 func (f *FS) FailWrites(failing bool) { f.set(&f.failing, failing) }

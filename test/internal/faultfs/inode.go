@@ -83,9 +83,8 @@ func (i *inode) Statfs(_ context.Context, out *fuse.StatfsOut) syscall.Errno {
 	i.disk.mu.Lock()
 	defer i.disk.mu.Unlock()
 	*out = fuse.StatfsOut{Bsize: blockBytes, Frsize: blockBytes, Blocks: capacityBytes / blockBytes, NameLen: 255}
-	if !i.disk.full {
-		out.Bfree, out.Bavail = out.Blocks, out.Blocks
-	}
+	out.Bfree = uint64(i.disk.freeBytes / blockBytes)
+	out.Bavail = out.Bfree
 	return 0
 }
 
@@ -121,7 +120,7 @@ func (i *inode) Mkdir(ctx context.Context, name string, _ uint32, out *fuse.Entr
 
 func (i *inode) add(ctx context.Context, name string, directory bool, out *fuse.EntryOut) (child *fs.Inode, errno syscall.Errno) {
 	errno = i.disk.change(i.op(Create, name), func() syscall.Errno {
-		if i.disk.full {
+		if i.disk.freeBytes == 0 {
 			return syscall.ENOSPC
 		}
 		created := i.disk.newNode(directory)
@@ -172,8 +171,11 @@ func (i *inode) Read(_ context.Context, _ fs.FileHandle, buffer []byte, offset i
 
 func (i *inode) Write(_ context.Context, _ fs.FileHandle, data []byte, offset int64) (written uint32, errno syscall.Errno) {
 	errno = i.disk.change(i.op(Write, ""), func() syscall.Errno {
-		if i.disk.full && i.node.needsSpace(offset, int64(len(data))) {
-			return syscall.ENOSPC
+		if size := int64(len(data)); i.node.needsSpace(offset, size) {
+			if size > i.disk.freeBytes {
+				return syscall.ENOSPC
+			}
+			i.disk.freeBytes -= size
 		}
 		i.node.write(data, offset)
 		written = uint32(len(data))

@@ -33,8 +33,8 @@ var raceNodes = flag.Bool("race-nodes", false, "build the nodes with the race de
 
 var builds struct {
 	sync.Mutex
-	dir    string
-	byArgs map[string]func() (string, error)
+	dir   string
+	byKey map[string]func() (string, error)
 }
 
 // Main runs a package's tests and then deletes the binaries built for them.
@@ -57,11 +57,36 @@ func Binary(t testing.TB, buildArgs ...string) string {
 	if *raceNodes {
 		buildArgs = append(buildArgs, "-race")
 	}
-	path, err := builder(buildArgs)()
-	if err != nil {
-		t.Fatal(err)
+	return buildOnce(t, strings.Join(buildArgs, "\x00"), func(path string) error {
+		root, err := moduleRoot()
+		if err != nil {
+			return err
+		}
+		if err := dependOnSources(root); err != nil {
+			return err
+		}
+		return build(root, path, buildArgs)
+	})
+}
+
+// Release1 returns the path of release 1's binary, built from the repository's history.
+// The test is skipped in a copy that lacks that history.
+func Release1(t testing.TB) string {
+	t.Helper()
+	const commit = "15994397d4e0b19d292115e431d6da4c8af0c9cd"
+	root := Root(t)
+	if out, err := exec.Command("git", "-C", root, "cat-file", "-e", commit).CombinedOutput(); err != nil {
+		t.Skipf("release 1 is not in this copy's git history: %v %s", err, out)
 	}
-	return path
+	return buildOnce(t, commit, func(path string) error {
+		source := filepath.Dir(path)
+		unpack := exec.Command("sh", "-c", `mkdir -p "$2" && git -C "$0" archive "$1" | tar -x -C "$2"`, root, commit, source)
+		if out, err := unpack.CombinedOutput(); err != nil {
+			return fmt.Errorf("unpacking release 1: %w\n%s", err, out)
+		}
+		// Without -trimpath, each new directory would miss Go's build cache.
+		return build(source, path, []string{"-trimpath"})
+	})
 }
 
 // Root returns the directory of the tally module, also from a module that
@@ -83,7 +108,16 @@ var moduleRoot = sync.OnceValues(func() (string, error) {
 	return strings.TrimSpace(string(out)), nil
 })
 
-func builder(buildArgs []string) func() (string, error) {
+func buildOnce(t testing.TB, key string, build func(path string) error) string {
+	t.Helper()
+	path, err := builder(key, build)()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func builder(key string, build func(path string) error) func() (string, error) {
 	builds.Lock()
 	defer builds.Unlock()
 	if builds.dir == "" {
@@ -91,24 +125,16 @@ func builder(buildArgs []string) func() (string, error) {
 		if err != nil {
 			return func() (string, error) { return "", err }
 		}
-		builds.dir, builds.byArgs = dir, map[string]func() (string, error){}
+		builds.dir, builds.byKey = dir, map[string]func() (string, error){}
 	}
-	key := strings.Join(buildArgs, "\x00")
-	if builds.byArgs[key] == nil {
-		path := filepath.Join(builds.dir, fmt.Sprint(len(builds.byArgs)), "tally")
-		builds.byArgs[key] = sync.OnceValues(func() (string, error) { return path, build(path, buildArgs) })
+	if builds.byKey[key] == nil {
+		path := filepath.Join(builds.dir, fmt.Sprint(len(builds.byKey)), "tally")
+		builds.byKey[key] = sync.OnceValues(func() (string, error) { return path, build(path) })
 	}
-	return builds.byArgs[key]
+	return builds.byKey[key]
 }
 
-func build(path string, buildArgs []string) error {
-	root, err := moduleRoot()
-	if err != nil {
-		return err
-	}
-	if err := dependOnSources(root); err != nil {
-		return err
-	}
+func build(root, path string, buildArgs []string) error {
 	cgo := "CGO_ENABLED=0"
 	if slices.Contains(buildArgs, "-race") {
 		cgo = "CGO_ENABLED=1"

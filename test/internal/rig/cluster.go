@@ -6,6 +6,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"tally/test/internal/requests"
 )
 
 // Cluster is a set of nodes named n1, n2 and so on.
@@ -15,6 +17,7 @@ type Cluster struct {
 	t     testing.TB
 	flags []string
 	named int
+	relay *requests.Relay
 }
 
 // New returns founders that are not running yet, so that a test can change
@@ -44,7 +47,7 @@ func (c *Cluster) Add() *Node {
 	c.t.Helper()
 	c.named++
 	n := NewNode(c.t, fmt.Sprint("n", c.named), c.flags...)
-	n.Seeds = slices.Clone(c.Nodes)
+	n.Seeds, n.relay = slices.Clone(c.Nodes), c.relay
 	if len(c.Nodes) > 0 {
 		n.Client = c.Nodes[0].Client
 	}

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"tally/internal/client"
+	"tally/test/internal/requests"
 )
 
 // Node is one `tally serve` across its restarts. Its fields are read at each
@@ -31,7 +33,11 @@ type Node struct {
 	Binary  string         // empty: Binary(t)
 	Client  client.Options // how the test connects; its Dial also carries HTTP
 
+	// Listen opens a port on the node's host, for a relay.
+	Listen func(network, addr string) (net.Listener, error)
+
 	t     testing.TB
+	relay *requests.Relay
 	ports atomic.Pointer[Ports]
 }
 
@@ -46,6 +52,7 @@ func NewNode(t testing.TB, name string, flags ...string) *Node {
 		Host:    loopback,
 		Flags:   slices.Clone(flags),
 		Client:  client.Options{Timeout: Patience},
+		Listen:  net.Listen,
 	}
 	n.MovePorts()
 	return n
@@ -89,6 +96,9 @@ func (n *Node) Command() Command {
 	n.t.Helper()
 	args := append(n.program(), "serve", "--name", n.Name, "--data", n.DataDir, "--listen", n.Addr(),
 		"--peer-listen", n.PeerAddr(), "--gossip-listen", n.GossipAddr(), "--http-listen", n.HTTPAddr())
+	if n.relay != nil {
+		args = append(args, "--peer-listen", hostPort(behindRelay, n.Ports().Peer), "--advertise", n.Host)
+	}
 	var seeds []string
 	for _, seed := range n.Seeds {
 		seeds = append(seeds, seed.GossipAddr())
@@ -117,7 +127,14 @@ func (n *Node) Start() {
 	if n.Running() {
 		n.t.Fatalf("%s already runs", n.Name)
 	}
-	n.Process = Spawn(n.t, n.Name, n.Command())
+	command := n.Command()
+	if n.relay == nil {
+		n.Process = Spawn(n.t, n.Name, command)
+		return
+	}
+	listener := n.listenForPeers()
+	n.Process = Spawn(n.t, n.Name, command)
+	n.relayPeers(listener)
 }
 
 // Running reports whether the node was started and has not ended.

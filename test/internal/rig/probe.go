@@ -82,11 +82,15 @@ func (i Info) Int(field string) int64 {
 	return value
 }
 
-// Info asks for sections of INFO. Any goroutine may call it.
-func (n *Node) Info(sections ...string) (Info, error) {
+func (n *Node) probe(args ...string) (client.Value, error) {
 	options := n.Client
 	options.Timeout = probeTimeout
-	value, err := n.try(options, append([]string{"INFO"}, sections...))
+	return n.try(options, args)
+}
+
+// Info asks for sections of INFO. Any goroutine may call it.
+func (n *Node) Info(sections ...string) (Info, error) {
+	value, err := n.probe(append([]string{"INFO"}, sections...)...)
 	if err != nil {
 		return nil, err
 	}

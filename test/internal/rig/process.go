@@ -6,12 +6,24 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 )
 
 const shownLogLines = 60
+
+// spawning is shared by all tests, because their children inherit from one process.
+var spawning sync.RWMutex
+
+// WithoutSpawning runs action while no test starts a process. go-fuse has a file open without O_CLOEXEC
+// while it mounts a disk, and a child that inherited it would keep the disk busy.
+func WithoutSpawning(action func()) {
+	spawning.Lock()
+	defer spawning.Unlock()
+	action()
+}
 
 // Command describes a program to run.
 type Command struct {
@@ -95,7 +107,9 @@ func launch(t testing.TB, label string, c Command) *Process {
 		// thread must outlive the child.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
+		spawning.RLock()
 		err := p.cmd.Start()
+		spawning.RUnlock()
 		started <- err
 		if err == nil {
 			_ = p.cmd.Wait() // the outcome is in ProcessState
