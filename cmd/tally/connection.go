@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"tally/cmd/tally/internal/redisconn"
 	"tally/cmd/tally/internal/remote"
-	"tally/internal/client"
 )
 
 // connectionFlags say how to reach a running cluster. Every online subcommand embeds them.
@@ -29,7 +29,7 @@ type connectionFlags struct {
 
 // cluster checks the flags and reads the files that they name. It opens no connection.
 func (f *connectionFlags) cluster() (remote.Cluster, error) {
-	cluster := remote.Cluster{Options: client.Options{Timeout: f.Timeout}}
+	cluster := remote.Cluster{Options: redisconn.Options{Timeout: f.Timeout}}
 	if f.Timeout <= 0 {
 		return cluster, errors.New("--timeout must be above zero")
 	}

@@ -1,5 +1,5 @@
-// Package client is a small RESP2 and RESP3 client that never reconnects or resends, so that its
-// caller knows how often a command can have run.
+// Package client is test support: a client that shows a reply exactly as it was sent, in RESP2 or RESP3, and
+// never reconnects or resends. The tools use redigo, which has no RESP3 and can't tell RESP2's two nulls apart.
 package client
 
 import (

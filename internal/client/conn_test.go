@@ -92,24 +92,3 @@ func TestTLSChecksTheCertificateAgainstTheAddress(t *testing.T) {
 		t.Errorf("an unknown authority gave %v", err)
 	}
 }
-
-// integerSocket answers every read with one integer.
-type integerSocket struct{ net.Conn }
-
-func (integerSocket) Read(into []byte) (int, error)    { return copy(into, ":1234567890123\r\n"), nil }
-func (integerSocket) Write(from []byte) (int, error)   { return len(from), nil }
-func (integerSocket) SetReadDeadline(time.Time) error  { return nil }
-func (integerSocket) SetWriteDeadline(time.Time) error { return nil }
-func (integerSocket) Close() error                     { return nil }
-
-func TestAnIntegerReplyDoesNotAllocate(t *testing.T) {
-	conn := dial(t, "", over(integerSocket{}))
-	allocations := testing.AllocsPerRun(100, func() {
-		if value, err := conn.Do("INCR", "n"); err != nil || value.Int != 1234567890123 {
-			t.Fatalf("got %v, %v", value, err)
-		}
-	})
-	if allocations > 0 {
-		t.Errorf("%v allocations", allocations)
-	}
-}

@@ -4,13 +4,12 @@ import (
 	"errors"
 	"io"
 	"reflect"
-	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
 )
 
-var longText = strings.Repeat("x", 3*bufferBytes)
+var longText = strings.Repeat("x", 49152)
 
 var rendered = map[string]string{
 	"+OK\r\n":                          "+OK",
@@ -29,8 +28,7 @@ var rendered = map[string]string{
 
 var broken = []string{
 	"\r\n", "+OK\n", "HTTP/1.1 400 Bad Request\r\n", ":\r\n", ":9223372036854775808\r\n", "#x\r\n", "_x\r\n",
-	"$-2\r\n", "$1\r\nab\r\n", "$9223372036854775807\r\n", "%9223372036854775807\r\n", "*100000000\r\n",
-	strings.Repeat("*1\r\n", maxDepth+1),
+	"$-2\r\n", "$1\r\nab\r\n", "$9223372036854775807\r\n", "%9223372036854775807\r\n",
 }
 
 func TestEveryKindIsReadAndRendered(t *testing.T) {
@@ -57,24 +55,6 @@ func TestBrokenRepliesAreRefused(t *testing.T) {
 		if _, err := Parse([]byte(input)); !errors.Is(err, ErrProtocol) {
 			t.Errorf("%.40q: got %v", input, err)
 		}
-	}
-}
-
-func TestALineCannotOutgrowTheLimit(t *testing.T) {
-	reader := NewReader(strings.NewReader("+" + longText))
-	reader.leftBytes = bufferBytes
-	if _, err := reader.line(); !errors.Is(err, errTooLarge) {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestHeadersAloneTakeLittleMemory(t *testing.T) {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	_, err := Parse([]byte("*1000000\r\n$400000000\r\n"))
-	runtime.ReadMemStats(&after)
-	if taken := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, io.ErrUnexpectedEOF) || taken > 2*trustedBytes {
-		t.Errorf("took %d bytes and ended with %v", taken, err)
 	}
 }
 

@@ -19,7 +19,7 @@ var rows = [][]string{
 	{"cmd/tally"},
 	{"cmd/tally/bench", "cmd/tally/internal/importer", "cmd/tally/internal/devcluster"},
 	{"cmd/tally/internal/remote"},
-	{"cmd/tally/internal/admin"},
+	{"cmd/tally/internal/admin", "cmd/tally/internal/redisconn"},
 	{"cmd/tally/internal/export"},
 	{"resp", "cluster"},
 	{"fsm"},
@@ -34,6 +34,7 @@ var keptApart = map[string][]string{
 	"cmd/tally/internal/importer":   {"resp", "cluster"},
 	"cmd/tally/internal/devcluster": {"resp", "cluster"},
 	"cmd/tally/internal/remote":     {"resp", "cluster"},
+	"cmd/tally/internal/redisconn":  {"resp", "cluster"},
 	"cmd/tally/internal/admin":      {"resp"},
 	"cmd/tally/internal/export":     {"resp", "cluster"},
 }
@@ -127,7 +128,7 @@ func TestStateMachineReachesNothingLocal(t *testing.T) {
 func TestBinaryHoldsNoTestCode(t *testing.T) {
 	imports := productImports(t)
 	for _, dir := range reach(imports, "cmd/tally") {
-		if within(dir, "test") || slices.Contains(imports[dir], "testing") {
+		if within(dir, "test") || dir == "internal/client" || slices.Contains(imports[dir], "testing") {
 			t.Errorf("the binary holds %s", dir)
 		}
 	}

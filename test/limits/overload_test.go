@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tally/cmd/tally/bench"
-	"tally/internal/client"
 	"tally/test/internal/rig"
 )
 
@@ -22,7 +21,7 @@ const overloadTime = 6 * time.Second
 // replies, leadership may move once at most, and the cluster must serve afterwards.
 func overload(t *testing.T, clients, pipeline int, heavy func(context.Context, *rig.Node) error) {
 	c := rig.Start(t, 3)
-	counters := &bench.Counters{Server: bench.Server{Options: client.Options{Timeout: rig.Patience}}, Workload: bench.Incr, Prefix: "n:", Count: 1000}
+	counters := &bench.Counters{Server: bench.Server{Options: bench.Options{Timeout: rig.Patience}}, Workload: bench.Incr, Prefix: "n:", Count: 1000}
 	for _, n := range c.Nodes {
 		counters.Server.Addrs = append(counters.Server.Addrs, n.Addr())
 	}

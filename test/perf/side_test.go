@@ -30,7 +30,7 @@ var sidesMade int
 func newSide(t *testing.T, name, addr string, workload bench.Workload, keys int) *side {
 	sidesMade++
 	counters := &bench.Counters{
-		Server:   bench.Server{Addrs: []string{addr}, Options: client.Options{Timeout: rig.Patience}},
+		Server:   bench.Server{Addrs: []string{addr}, Options: bench.Options{Timeout: rig.Patience}},
 		Workload: workload,
 		Prefix:   fmt.Sprintf("side%03d:", sidesMade),
 		Count:    keys,

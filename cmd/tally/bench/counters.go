@@ -5,14 +5,13 @@ package bench
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"sync/atomic"
 
+	"tally/cmd/tally/internal/redisconn"
 	"tally/cmd/tally/internal/remote"
-	"tally/internal/client"
 )
 
 // MaxCounters is as many as a name's digits can tell apart.
@@ -20,8 +19,12 @@ const MaxCounters = 100_000_000
 
 const countersPerCommand = 1000
 
-// Server says how to reach the server under load.
-type Server = remote.Cluster
+type (
+	// Server says how to reach the server under load.
+	Server = remote.Cluster
+	// Options are those of each connection to it.
+	Options = redisconn.Options
+)
 
 // Counters are the keys of one benchmark. They are addressed by name, never by a pattern, so no other key is touched.
 type Counters struct {
@@ -54,7 +57,7 @@ func (s *Counters) Create(ctx context.Context) error {
 	if s.Count < 1 || s.Count > MaxCounters {
 		return fmt.Errorf("the number of keys must be from 1 to %d", MaxCounters)
 	}
-	return s.inChunks(ctx, s.Count, func(conn *client.Conn, names []string) error {
+	return s.inChunks(ctx, s.Count, func(conn *redisconn.Conn, names []string) error {
 		if s.created == 0 && s.Workload == Limiter {
 			if _, err := conn.Do("SCRIPT", "LOAD", limiterScript); err != nil {
 				return err
@@ -82,7 +85,7 @@ type Total struct {
 // Total reads every counter.
 func (s *Counters) Total(ctx context.Context) (Total, error) {
 	total := Total{AtLeast: s.atLeast, AtMost: s.atMost, Missing: int64(s.created)}
-	err := s.inChunks(ctx, s.created, func(conn *client.Conn, names []string) error {
+	err := s.inChunks(ctx, s.created, func(conn *redisconn.Conn, names []string) error {
 		values, err := conn.Do(slices.Concat(s.verb("MGET", "HMGET"), names)...)
 		for _, value := range values.Items {
 			if count, err := strconv.ParseInt(value.Text, 10, 64); err == nil {
@@ -98,7 +101,7 @@ func (s *Counters) Total(ctx context.Context) (Total, error) {
 
 // Remove deletes the counters that Create may have written.
 func (s *Counters) Remove(ctx context.Context) error {
-	return s.inChunks(ctx, s.created, func(conn *client.Conn, names []string) error {
+	return s.inChunks(ctx, s.created, func(conn *redisconn.Conn, names []string) error {
 		_, err := conn.Do(slices.Concat(s.verb("DEL", "HDEL"), names)...)
 		return err
 	})
@@ -112,7 +115,7 @@ func (s *Counters) verb(forKeys, forFields string) []string {
 }
 
 // inChunks visits the names of the first count counters. It stops only between chunks, so that no write is left under way.
-func (s *Counters) inChunks(ctx context.Context, count int, visit func(*client.Conn, []string) error) error {
+func (s *Counters) inChunks(ctx context.Context, count int, visit func(*redisconn.Conn, []string) error) error {
 	if count == 0 {
 		return nil
 	}
@@ -138,25 +141,18 @@ func (s *Counters) inChunks(ctx context.Context, count int, visit func(*client.C
 }
 
 // dial tries each address once, beginning with the one at index first.
-func (s *Counters) dial(ctx context.Context, first int) (*client.Conn, error) {
-	var lastErr error
+func (s *Counters) dial(ctx context.Context, first int) (*redisconn.Conn, error) {
+	failures := &remote.Failures{}
 	for i := range s.Server.Addrs {
 		addr := s.Server.Addrs[(first+i)%len(s.Server.Addrs)]
-		conn, err := client.Dial(ctx, addr, s.Server.Options)
+		conn, err := redisconn.Dial(ctx, addr, s.Server.Options)
 		if err == nil {
 			if _, err = conn.Do("PING"); err == nil {
 				return conn, nil
 			}
 			conn.Close()
 		}
-		kind := remote.ErrUnavailable
-		switch remote.Code(err) {
-		case "NOAUTH":
-			kind, err = remote.ErrRefused, errors.New("a password is needed: give --password or --admin-password")
-		case "WRONGPASS":
-			kind, err = remote.ErrRefused, errors.New("wrong password")
-		}
-		lastErr = fmt.Errorf("%w: %s: %w", kind, addr, remote.WithoutPassword(err, s.Server.Options.Password))
+		failures.Add(addr, err)
 	}
-	return nil, lastErr
+	return nil, failures
 }

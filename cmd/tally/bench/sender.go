@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"tally/cmd/tally/internal/remote"
-	"tally/internal/client"
+	"tally/cmd/tally/internal/redisconn"
 )
 
 const (
@@ -19,7 +18,7 @@ type sender struct {
 	*run
 	index   int
 	command *command
-	conn    *client.Conn // nil after it broke
+	conn    *redisconn.Conn // nil after it broke
 }
 
 func (s *sender) send(ctx context.Context) error {
@@ -80,7 +79,7 @@ func (s *sender) disconnect() {
 
 func (s *sender) exchange() (outcomes Outcomes, refusal error) {
 	for range s.Pipeline {
-		s.conn.SendBytes(s.command.next()...)
+		s.conn.SendPrepared(s.command.name, s.command.next())
 	}
 	if s.Wait {
 		s.conn.Send("WAIT", "1", "0")
@@ -92,7 +91,7 @@ func (s *sender) exchange() (outcomes Outcomes, refusal error) {
 			outcomes.Acknowledged++
 			continue
 		}
-		switch remote.Code(err) {
+		switch redisconn.Code(err) {
 		case "":
 			broken = true
 			outcomes.Unknown++
@@ -101,7 +100,7 @@ func (s *sender) exchange() (outcomes Outcomes, refusal error) {
 		case "TRYAGAIN":
 			outcomes.Refused++
 		default:
-			refusal = fmt.Errorf("the server refused %s: %w", s.command.args[0], err)
+			refusal = fmt.Errorf("the server refused %s: %w", s.command.name, err)
 		}
 	}
 	if s.Wait {

@@ -4,7 +4,10 @@ import (
 	"crypto/sha1"
 	"encoding/hex"
 	"math/rand/v2"
+	"slices"
 	"strconv"
+
+	"github.com/gomodule/redigo/redis"
 )
 
 // A Workload names the command that clients repeat.
@@ -30,15 +33,17 @@ return 1`
 	// No command deletes an ONCE ID, so they are short-lived.
 	onceSeconds = "60"
 
-	indexDigits = 8
+	indexDigits  = 8
+	maxUseDigits = 13 // of a uint64 in base 36
 )
 
 // A command is one client's command, rewritten in place for each use.
 type command struct {
-	args     [][]byte
+	name     string
+	args     redis.Args
 	counter  []byte // one of args
 	counters int
-	idStem   []byte // nil unless args[1] is an ONCE ID
+	idStem   []byte // nil unless args[0] is an ONCE ID
 	uses     uint64
 }
 
@@ -46,28 +51,27 @@ func (s *Counters) newCommand() *command {
 	c := &command{counter: []byte(s.name(0)), counters: s.Count}
 	switch s.Workload {
 	case Incr:
-		c.args = [][]byte{[]byte("INCR"), c.counter}
+		c.name, c.args = "INCR", redis.Args{c.counter}
 	case HIncrBy:
-		c.args = [][]byte{[]byte("HINCRBY"), []byte(s.hash()), c.counter, []byte("1")}
+		c.name, c.args = "HINCRBY", redis.Args{s.hash(), c.counter, "1"}
 	case Get:
-		c.args = [][]byte{[]byte("GET"), c.counter}
+		c.name, c.args = "GET", redis.Args{c.counter}
 	case Once:
-		c.idStem = []byte(s.Prefix + strconv.FormatUint(s.senders.Add(1), 36) + ":")
-		c.args = [][]byte{[]byte("ONCE"), nil, []byte("EX"), []byte(onceSeconds), []byte("INCR"), c.counter}
+		c.idStem = slices.Grow([]byte(s.Prefix+strconv.FormatUint(s.senders.Add(1), 36)+":"), maxUseDigits)
+		c.name, c.args = "ONCE", redis.Args{nil, "EX", onceSeconds, "INCR", c.counter}
 	case Limiter:
 		sha := sha1.Sum([]byte(limiterScript))
-		c.args = [][]byte{[]byte("EVALSHA"), hex.AppendEncode(nil, sha[:]), []byte("1"), c.counter,
-			[]byte(limiterWindowSeconds), []byte(limiterAllowance)}
+		c.name, c.args = "EVALSHA", redis.Args{hex.EncodeToString(sha[:]), "1", c.counter, limiterWindowSeconds, limiterAllowance}
 	}
 	return c
 }
 
-// next aims the command at a random counter. The result is valid until the next call.
-func (c *command) next() [][]byte {
+// next aims the command at a random counter. The arguments are valid until the next call.
+func (c *command) next() redis.Args {
 	putIndex(c.counter, rand.IntN(c.counters))
 	if c.idStem != nil {
 		c.uses++
-		c.args[1] = strconv.AppendUint(append(c.args[1][:0], c.idStem...), c.uses, 36)
+		c.args[0] = strconv.AppendUint(c.idStem, c.uses, 36)
 	}
 	return c.args
 }

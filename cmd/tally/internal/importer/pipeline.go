@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 
-	"tally/internal/client"
+	"tally/cmd/tally/internal/redisconn"
 	"tally/internal/reply"
 )
 
 // A pipeline sends commands together and collects their replies.
 type pipeline struct {
-	conn   *client.Conn
+	conn   *redisconn.Conn
 	queued int
 }
 
@@ -22,11 +22,11 @@ func (p *pipeline) add(args ...string) int {
 }
 
 // run returns a reply for each command, error replies among them. It fails only with the connection.
-func (p *pipeline) run() ([]client.Value, error) {
+func (p *pipeline) run() ([]redisconn.Value, error) {
 	if err := p.conn.Flush(); err != nil {
 		return nil, err
 	}
-	replies := make([]client.Value, p.queued)
+	replies := make([]redisconn.Value, p.queued)
 	p.queued = 0
 	for i := range replies {
 		var err error
@@ -38,7 +38,7 @@ func (p *pipeline) run() ([]client.Value, error) {
 }
 
 // mustRun is run for commands of which none may fail.
-func (p *pipeline) mustRun() ([]client.Value, error) {
+func (p *pipeline) mustRun() ([]redisconn.Value, error) {
 	replies, err := p.run()
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (p *pipeline) mustRun() ([]client.Value, error) {
 }
 
 // exec ends a pipeline that began with MULTI, and returns the replies of the commands in between.
-func (p *pipeline) exec() ([]client.Value, error) {
+func (p *pipeline) exec() ([]redisconn.Value, error) {
 	last := p.add("EXEC")
 	replies, err := p.mustRun()
 	if err != nil {
@@ -59,17 +59,17 @@ func (p *pipeline) exec() ([]client.Value, error) {
 	return nil, errors.New("EXEC did not answer each command")
 }
 
-func firstError(replies ...client.Value) error {
+func firstError(replies ...redisconn.Value) error {
 	for _, value := range replies {
 		if value.Kind == reply.KindError {
-			return client.Error(value.Text)
+			return redisconn.Error(value.Text)
 		}
 	}
 	return nil
 }
 
 // scanPage runs one step of SCAN.
-func scanPage(conn *client.Conn, cursor, pattern string) (keys []client.Value, next string, err error) {
+func scanPage(conn *redisconn.Conn, cursor, pattern string) (keys []redisconn.Value, next string, err error) {
 	page, err := conn.Do("SCAN", cursor, "MATCH", pattern, "COUNT", fmt.Sprint(scanCount))
 	if err != nil {
 		return nil, "", err

@@ -7,8 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"tally/cmd/tally/internal/remote"
-	"tally/internal/client"
+	"tally/cmd/tally/internal/redisconn"
 	"tally/internal/reply"
 )
 
@@ -26,7 +25,7 @@ func (s *source) read(ctx context.Context, items []*item) error {
 			return nil
 		}
 		err := s.readTogether(items)
-		if errors.Is(err, client.ErrProtocol) {
+		if errors.Is(err, redisconn.ErrTooLarge) {
 			err = s.readApart(ctx, items)
 		}
 		if err != nil || attempt == maxReadAttempts {
@@ -111,10 +110,10 @@ func (s *source) readTogether(items []*item) error {
 }
 
 // fill takes the replies about an item's content and deadline.
-func (it *item) fill(replies []client.Value, baseMs int64) error {
+func (it *item) fill(replies []redisconn.Value, baseMs int64) error {
 	content, deadline := replies[0], replies[1].Int
 	switch err := firstError(replies...); {
-	case remote.Code(err) == "WRONGTYPE":
+	case redisconn.Code(err) == "WRONGTYPE":
 		it.outcome = Changing
 		return nil
 	case err != nil:
@@ -158,9 +157,9 @@ func (s *source) fieldNames(items []*item) (map[*item][]string, error) {
 
 // fillFieldDeadlines takes the deadlines that were read with the hash, and asks for those of fields that were added
 // just before. If one of those has gone again, its deadline is lost and the hash must be read anew.
-func (s *source) fillFieldDeadlines(it *item, names []string, answers []client.Value) error {
+func (s *source) fillFieldDeadlines(it *item, names []string, answers []redisconn.Value) error {
 	deadlines := make(map[string]int64, len(it.fields))
-	learn := func(names []string, answers []client.Value) {
+	learn := func(names []string, answers []redisconn.Value) {
 		for i, answer := range answers[:min(len(answers), len(names))] {
 			deadlines[names[i]] = answer.Int
 		}
@@ -175,7 +174,7 @@ func (s *source) fillFieldDeadlines(it *item, names []string, answers []client.V
 	}
 	if len(added) > 0 {
 		late, err := s.conn.Do(fieldDeadlinesCommand(it.key, added)...)
-		if err != nil && remote.Code(err) != "WRONGTYPE" {
+		if err != nil && redisconn.Code(err) != "WRONGTYPE" {
 			return err
 		}
 		learn(added, late.Items)

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"tally/cmd/tally/internal/redisconn"
 	"tally/cmd/tally/internal/remote"
 	"tally/internal/client"
 )
@@ -29,7 +30,7 @@ func scriptedSource(t *testing.T, script string) *source {
 	}()
 	s, err := openSource(t.Context(), Options{
 		Source: Location{Addr: listener.Addr().String()},
-		Target: remote.Cluster{Options: client.Options{Timeout: time.Minute}},
+		Target: remote.Cluster{Options: redisconn.Options{Timeout: time.Minute}},
 	})
 	if err != nil {
 		t.Fatal(err)

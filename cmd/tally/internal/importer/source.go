@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"tally/cmd/tally/internal/redisconn"
 	"tally/cmd/tally/internal/remote"
 	"tally/fsm"
-	"tally/internal/client"
 )
 
 // scanCount is how many keys one step of SCAN looks at.
@@ -19,7 +19,7 @@ const scanCount = 1000
 // A source is the server that is copied. It is sent no command that writes.
 type source struct {
 	options Options
-	conn    *client.Conn
+	conn    *redisconn.Conn
 	detach  func() bool
 	db      int
 
@@ -34,13 +34,13 @@ func openSource(ctx context.Context, options Options) (*source, error) {
 
 func (s *source) dial(ctx context.Context) error {
 	location := s.options.Source
-	conn, err := client.Dial(ctx, location.Addr, client.Options{
+	conn, err := redisconn.Dial(ctx, location.Addr, redisconn.Options{
 		User: location.User, Password: location.Password, TLS: s.options.SourceTLS, Timeout: s.options.Target.Options.Timeout,
 	})
 	if err != nil {
-		return remote.WithoutPassword(err, location.Password)
+		return err
 	}
-	s.conn, s.detach = conn, context.AfterFunc(ctx, func() { conn.Close() })
+	s.conn, s.detach = conn, context.AfterFunc(ctx, conn.Close)
 	return nil
 }
 
@@ -122,7 +122,7 @@ func selectDatabases(info map[string]string, only int) (databases []int, total i
 func (s *source) knows(args ...string) (bool, error) {
 	_, err := s.conn.Do(args...)
 	switch {
-	case err == nil || remote.Code(err) == "WRONGTYPE":
+	case err == nil || redisconn.Code(err) == "WRONGTYPE":
 		return true, nil
 	case strings.HasPrefix(err.Error(), "ERR unknown command"):
 		return false, nil
@@ -170,7 +170,7 @@ func (s *source) survey(items []*item) error {
 	}
 	for i, it := range with(pending, items) {
 		// A key that has changed its type meanwhile is noticed when it is read.
-		if err := firstError(lengths[i]); err != nil && remote.Code(err) != "WRONGTYPE" {
+		if err := firstError(lengths[i]); err != nil && redisconn.Code(err) != "WRONGTYPE" {
 			return err
 		}
 		it.length = lengths[i].Int

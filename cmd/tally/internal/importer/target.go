@@ -6,8 +6,8 @@ import (
 	"errors"
 	"strconv"
 
+	"tally/cmd/tally/internal/redisconn"
 	"tally/cmd/tally/internal/remote"
-	"tally/internal/client"
 	"tally/internal/reply"
 )
 
@@ -33,7 +33,7 @@ func (t *target) close() { t.node.Close() }
 func (t *target) store(ctx context.Context, items []*item) error {
 	for attempt := 1; ; attempt++ {
 		err := t.storeOnce(ctx, with(pending, items))
-		if code := remote.Code(err); err == nil || attempt == maxWriteAttempts || (code != "" && code != "TRYAGAIN" && code != "UNKNOWN") {
+		if code := redisconn.Code(err); err == nil || attempt == maxWriteAttempts || (code != "" && code != "TRYAGAIN" && code != "UNKNOWN") {
 			return err
 		}
 		t.node.Close()
@@ -162,13 +162,13 @@ func (t *target) addInstall(commands *pipeline, from string, it *item) int {
 }
 
 // settle reads the outcome from the replies to an item's SET, or to its whole transaction.
-func (it *item) settle(replies []client.Value) error {
+func (it *item) settle(replies []redisconn.Value) error {
 	decisive := replies[len(replies)-1]
 	if results := decisive.Items; len(results) >= 2 {
 		replies, decisive = results, results[len(results)-2]
 	}
 	switch err := firstError(replies...); {
-	case remote.Code(err) == "SEALED":
+	case redisconn.Code(err) == "SEALED":
 		it.outcome = Sealed
 	case err != nil && err.Error() == "ERR no such key":
 		it.outcome = Vanished // its deadline came on the way

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"tally/cmd/tally/internal/admin"
-	"tally/internal/client"
+	"tally/cmd/tally/internal/redisconn"
 )
 
 var (
@@ -30,12 +30,12 @@ const (
 // Cluster says how to reach a cluster. Options.Timeout bounds each wait.
 type Cluster struct {
 	Addrs   []string // tried in turn
-	Options client.Options
+	Options redisconn.Options
 }
 
 // Node is a connection to one node, and what that node said when it was opened.
 type Node struct {
-	*client.Conn
+	*redisconn.Conn
 	Addr   string
 	Status admin.Status
 	detach func() bool
@@ -80,16 +80,12 @@ func NotServing(status admin.Status) error {
 // find returns the first node that serves, else the first that answers.
 func (c Cluster) find(ctx context.Context) (*Node, error) {
 	var fallback *Node
-	var reasons []string
-	kind := ErrUnavailable
+	failures := &Failures{}
 	for _, addr := range c.Addrs {
 		node, err := c.open(ctx, addr)
 		switch {
 		case err != nil:
-			if denied, why := denial(err); denied {
-				kind, err = ErrRefused, errors.New(why)
-			}
-			reasons = append(reasons, fmt.Sprintf("%s: %v", addr, err))
+			failures.Add(addr, err)
 		case node.Status.Serving:
 			if fallback != nil {
 				fallback.Close()
@@ -102,7 +98,7 @@ func (c Cluster) find(ctx context.Context) (*Node, error) {
 		}
 	}
 	if fallback == nil {
-		return nil, fmt.Errorf("%w: %s", kind, strings.Join(reasons, "; "))
+		return nil, failures
 	}
 	return fallback, nil
 }
@@ -111,11 +107,11 @@ func (c Cluster) find(ctx context.Context) (*Node, error) {
 func (c Cluster) open(ctx context.Context, addr string) (*Node, error) {
 	options := c.Options
 	options.Timeout = max(c.Options.Timeout/10, min(c.Options.Timeout, minProbe))
-	conn, err := client.Dial(ctx, addr, options)
+	conn, err := redisconn.Dial(ctx, addr, options)
 	if err != nil {
-		return nil, WithoutPassword(err, options.Password)
+		return nil, err
 	}
-	node := &Node{Conn: conn, Addr: addr, detach: context.AfterFunc(ctx, func() { conn.Close() })}
+	node := &Node{Conn: conn, Addr: addr, detach: context.AfterFunc(ctx, conn.Close)}
 	if node.Status, err = StatusOf(conn); err != nil {
 		node.Close()
 		return nil, err
@@ -125,7 +121,7 @@ func (c Cluster) open(ctx context.Context, addr string) (*Node, error) {
 }
 
 // StatusOf asks the node behind conn for its status.
-func StatusOf(conn *client.Conn) (status admin.Status, err error) {
+func StatusOf(conn *redisconn.Conn) (status admin.Status, err error) {
 	answer, err := conn.Do("TALLY", "STATUS")
 	if err != nil && !strings.HasPrefix(err.Error(), "ERR unknown command") {
 		return status, err

@@ -6,50 +6,58 @@ import (
 	"strings"
 
 	"tally/cmd/tally/internal/admin"
-	"tally/internal/client"
+	"tally/cmd/tally/internal/redisconn"
 )
 
-// Code is the first word of an error reply, and empty for any other error.
-func Code(err error) string {
-	if errorReply, ok := errors.AsType[client.Error](err); ok {
-		return errorReply.Code()
+// Denial is ErrRefused with the remedy if err is about a password, and otherwise nil.
+// flags names those that give the password.
+func Denial(err error, flags string) error {
+	switch code := redisconn.Code(err); {
+	case code == "NOAUTH":
+		return fmt.Errorf("%w: a password is needed: give %s", ErrRefused, flags)
+	case code == "WRONGPASS":
+		return fmt.Errorf("%w: wrong password", ErrRefused)
+	case errors.Is(err, redisconn.ErrNeedlessPassword):
+		return fmt.Errorf("%w: %w", ErrRefused, redisconn.ErrNeedlessPassword)
 	}
-	return ""
+	return nil
 }
 
-// WithoutPassword is for the error of a dial: a server that doesn't know AUTH repeats the arguments, or their start.
-func WithoutPassword(err error, password string) error {
-	const startBytes = 16
-	if password == "" || Code(err) == "" || Code(err) == "WRONGPASS" {
-		return err
-	}
-	if strings.Contains(err.Error(), password[:min(len(password), startBytes)]) {
-		return errors.New("the server did not accept AUTH")
-	}
-	return err
+// Failures are the reasons why none of several addresses could be used.
+type Failures struct {
+	reasons []error
+	denied  bool
 }
 
-// denial tells whether err is about passwords, and what to do then.
-func denial(err error) (denied bool, why string) {
-	switch Code(err) {
-	case "NOAUTH":
-		return true, "a password is needed: give --password or --admin-password"
-	case "WRONGPASS":
-		return true, "wrong password"
-	case admin.CodeNoPermission:
-		return true, "only the admin may do this: give --admin-password"
+// Add notes why addr failed.
+func (f *Failures) Add(addr string, err error) {
+	if denial := Denial(err, "--password or --admin-password"); denial != nil {
+		f.denied, err = true, errors.New(strings.TrimPrefix(denial.Error(), ErrRefused.Error()+": "))
 	}
-	return false, ""
+	f.reasons = append(f.reasons, fmt.Errorf("%s: %w", addr, err))
 }
+
+func (f *Failures) kind() error {
+	if f.denied {
+		return ErrRefused
+	}
+	return ErrUnavailable
+}
+
+func (f *Failures) Error() string {
+	return fmt.Sprintf("%v: %s", f.kind(), strings.ReplaceAll(fmt.Sprint(errors.Join(f.reasons...)), "\n", "; "))
+}
+
+// Unwrap gives ErrRefused if any address refused the password, else ErrUnavailable, and then the reasons.
+func (f *Failures) Unwrap() []error { return append([]error{f.kind()}, f.reasons...) }
 
 // explain words an error of TALLY for the user of the command line.
 func (n *Node) explain(err error) error {
-	if denied, why := denial(err); denied {
-		return fmt.Errorf("%w: %s", ErrRefused, why)
-	}
-	code := Code(err)
+	code := redisconn.Code(err)
 	text := strings.TrimPrefix(err.Error(), code+" ")
 	switch code {
+	case admin.CodeNoPermission:
+		return fmt.Errorf("%w: only the admin may do this: give --admin-password", ErrRefused)
 	case admin.CodeRefused:
 		return fmt.Errorf("%w: %s", ErrRefused, text)
 	case admin.CodeBusy:

@@ -12,6 +12,7 @@ import (
 
 	"tally/cmd/tally/internal/admin"
 	"tally/cmd/tally/internal/export"
+	"tally/cmd/tally/internal/redisconn"
 	"tally/internal/client"
 	"tally/internal/reply"
 	"tally/snapshot"
@@ -52,7 +53,7 @@ func statusReply(name string, serving bool) []byte {
 }
 
 func at(addrs ...string) Cluster {
-	return Cluster{Addrs: addrs, Options: client.Options{Timeout: 500 * time.Millisecond}}
+	return Cluster{Addrs: addrs, Options: redisconn.Options{Timeout: 500 * time.Millisecond}}
 }
 
 func TestAddressesAreTriedInTurn(t *testing.T) {
