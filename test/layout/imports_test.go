@@ -118,7 +118,8 @@ func TestStateMachineReachesNothingLocal(t *testing.T) {
 			if imported == "time" && within(dir, "fsm/internal/script") {
 				continue
 			}
-			if slices.ContainsFunc(impure, func(banned string) bool { return within(imported, banned) }) {
+			// netip only parses and prints.
+			if imported != "net/netip" && slices.ContainsFunc(impure, func(banned string) bool { return within(imported, banned) }) {
 				t.Errorf("%s imports %s", dir, imported)
 			}
 		}
