@@ -1,15 +1,22 @@
 package cluster
 
-import "tally/internal/network"
+import (
+	"tally/internal/disk"
+	"tally/internal/network"
+)
 
 // Host is the machine on which a node runs. A zero field means the real one.
 type Host struct {
 	Network Network
+	Disk    Disk
 	WallMs  func() int64 // the wall clock, in Unix milliseconds
 }
 
 // Network opens the sockets that connect a node to other nodes.
 type Network = network.Network
+
+// Disk holds the data directory.
+type Disk = disk.Disk
 
 // Sizes are a node's thresholds. None of them weakens a promise: tests make them small, so that
 // what is rare happens all the time. A zero field means the default.

@@ -68,7 +68,7 @@ func (n *Node) start(ctx context.Context, config Config) (err error) {
 	if n.network, err = bind(config, processID); err != nil {
 		return err
 	}
-	dir, err := store.Open(config.DataDir, n.fail)
+	dir, err := store.Open(config.DataDir, n.fail, store.Options{Disk: config.Host.Disk, SegmentBytes: config.Sizes.SegmentBytes})
 	if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ func wantRefounded(t *testing.T, path string, term uint64, got Refounding) store
 func TestRecoverKeepsTheSnapshotAndAllOfTheLog(t *testing.T) {
 	path := t.TempDir()
 	entries, machine := formerHistory(t, 3)
-	dir, err := store.Open(path, func(err error) { t.Error(err) })
+	dir, err := store.Open(path, func(err error) { t.Error(err) }, store.Options{})
 	mustRefound(t, err)
 	entries[len(entries)-1].Term = 4
 	mustRefound(t, dir.Log().StoreLogs(entries))
@@ -100,7 +100,7 @@ func TestRecoverKeepsTheSnapshotAndAllOfTheLog(t *testing.T) {
 
 func TestRecoverRefusesADirectoryWithoutData(t *testing.T) {
 	empty, unjoined := t.TempDir(), t.TempDir()
-	dir, err := store.Open(unjoined, nil)
+	dir, err := store.Open(unjoined, nil, store.Options{})
 	mustRefound(t, err)
 	mustRefound(t, dir.Close())
 	for _, path := range []string{filepath.Join(empty, "missing"), empty, unjoined} {

@@ -14,7 +14,7 @@ import (
 // wantSameOrRefused checks that a closed directory is refused as damaged, or else serves what it did.
 func wantSameOrRefused(t *testing.T, path, want string) (refused bool) {
 	t.Helper()
-	dir, err := Open(path, func(err error) { t.Errorf("found only after opening: %v", err) })
+	dir, err := Open(path, func(err error) { t.Errorf("found only after opening: %v", err) }, Options{})
 	if err != nil {
 		wantLine(t, err, "is damaged", remedy)
 		return true
@@ -37,7 +37,7 @@ func TestEveryByteOfIdentityAndSnapshotIsChecked(t *testing.T) {
 			flipped[at] ^= 1 << (at % 8)
 			for _, bad := range [][]byte{flipped, data[:at]} {
 				must(t, os.WriteFile(f.file(name), bad, 0o600))
-				_, err := Open(f.path, nil)
+				_, err := Open(f.path, nil, Options{})
 				wantLine(t, err, "is damaged: "+name, remedy)
 			}
 		}

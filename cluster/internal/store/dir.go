@@ -17,6 +17,8 @@ import (
 
 	"github.com/hashicorp/raft"
 	"golang.org/x/sys/unix"
+
+	"tally/internal/disk"
 )
 
 const (
@@ -37,11 +39,17 @@ type Dir struct {
 	identity Identity
 }
 
+// Options are a directory's settings. Zero fields mean the defaults.
+type Options struct {
+	Disk         disk.Disk
+	SegmentBytes int64
+}
+
 // Open creates or opens the directory at path, locks it, and reads and checks
 // all of it. It writes nothing to an existing one, except to finish a founding
 // that a crash interrupted. fail is called at most once, with the damage or
 // write error that is found later; from then on nothing more is stored.
-func Open(path string, fail func(error)) (*Dir, error) {
+func Open(path string, fail func(error), _ Options) (*Dir, error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, unusable(path, err)
 	}
@@ -106,6 +114,35 @@ func (d *Dir) Snapshots() raft.SnapshotStore { return d.snapshots }
 
 // SnapshotIndex returns the index of the last entry that the snapshot covers, or 0.
 func (d *Dir) SnapshotIndex() uint64 { return d.log.current().Snapshot.Index }
+
+// SnapshotTerm returns the term of the last entry that the snapshot covers, or 0.
+func (d *Dir) SnapshotTerm() uint64 { return d.log.current().Snapshot.Term }
+
+// SnapshotBytes returns the size of the snapshot's stream, or 0.
+func (d *Dir) SnapshotBytes() int64 {
+	if newest := d.snapshots.newest.Load(); newest != nil {
+		return newest.streamBytes
+	}
+	return 0
+}
+
+// LogBytes returns the log's size on disk.
+func (d *Dir) LogBytes() int64 {
+	info, err := os.Stat(d.folder.file(logFile))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// AppendedBytes counts what the log held when it was opened and all appends since. It only rises.
+func (d *Dir) AppendedBytes() int64 { return d.log.appended.Load() }
+
+// AppendUnsynced appends entries, which AwaitSynced then waits for.
+func (d *Dir) AppendUnsynced(entries []*raft.Log) error { return d.log.StoreLogs(entries) }
+
+// AwaitSynced returns once all appended entries up to index are on disk, as this log's always are.
+func (d *Dir) AwaitSynced(uint64) error { return nil }
 
 // Bootstrap stores a cluster's first configuration, before raft is started, and
 // does nothing if there is a log or a snapshot. It stands in for

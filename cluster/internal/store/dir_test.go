@@ -64,7 +64,7 @@ func TestForeignDirectoryIsRefused(t *testing.T) {
 	notes := filepath.Join(path, "notes.tmp")
 	must(t, os.WriteFile(notes, nil, 0o600))
 	wantRefused(t, path, "not Tally's", "notes.tmp")
-	_, err := Open(notes, nil)
+	_, err := Open(notes, nil, Options{})
 	wantLine(t, err, "not a directory")
 	must(t, os.Remove(notes))
 	openFixture(t, path)

@@ -37,7 +37,7 @@ func openFixture(t testing.TB, path string) *fixture {
 	t.Helper()
 	f := &fixture{t: t, path: path, failures: make(chan error, 8)}
 	var err error
-	f.Dir, err = Open(path, func(err error) { f.failures <- err })
+	f.Dir, err = Open(path, func(err error) { f.failures <- err }, Options{})
 	must(t, err)
 	t.Cleanup(func() { _ = f.Close() })
 	return f
@@ -169,7 +169,7 @@ const remedy = "start the node empty with --join, or restore a backup"
 func wantRefused(t testing.TB, path string, parts ...string) {
 	t.Helper()
 	before := files(t, path)
-	_, err := Open(path, nil)
+	_, err := Open(path, nil, Options{})
 	wantLine(t, err, append(parts, path)...)
 	if !maps.Equal(before, files(t, path)) {
 		t.Fatal("the directory was changed")

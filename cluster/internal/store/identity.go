@@ -19,14 +19,15 @@ const maxIdentityBytes = 1 << 20
 
 // Identity is what a node knows of itself apart from raft.
 type Identity struct {
-	NodeID    string   `json:"node_id"` // never changes: the log is bound to it
-	ClusterID string   `json:"cluster_id"`
-	Founders  []string `json:"founders"`
-	Boot      uint64   `json:"boot"`
-	Refounded bool     `json:"refounded"` // by restore or recover
-	Removed   bool     `json:"removed"`
-	Outdated  bool     `json:"outdated"` // the directory was found to be an old copy
-	Members   []Member `json:"members"`  // the member table as last known
+	NodeID      string   `json:"node_id"` // never changes: the log is bound to it
+	ClusterID   string   `json:"cluster_id"`
+	ClusterName string   `json:"cluster_name,omitempty"`
+	Founders    []string `json:"founders"`
+	Boot        uint64   `json:"boot"`
+	Refounded   bool     `json:"refounded"` // by restore or recover
+	Removed     bool     `json:"removed"`
+	Outdated    bool     `json:"outdated"` // the directory was found to be an old copy
+	Members     []Member `json:"members"`  // the member table as last known
 }
 
 // Member is what a node remembers of a member, itself included, across a restart.

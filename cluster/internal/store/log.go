@@ -21,6 +21,7 @@ type logStore struct {
 
 	writing      sync.Mutex // held from reading the head to storing its successor
 	writingSince atomic.Pointer[time.Time]
+	appended     atomic.Int64
 	observe      atomic.Pointer[func(time.Duration)]
 
 	mu    sync.Mutex // never held over the disk
@@ -59,6 +60,7 @@ func (l *logStore) load(nodeID string, snapshot position) error {
 			return err
 		}
 		l.file.chunks.note(&entry)
+		l.appended.Add(int64(len(entry.Data)))
 	}
 	// A crash may have come between storing a snapshot and noting it.
 	l.head, err = l.rebase(h, snapshot)
@@ -231,6 +233,9 @@ func (l *logStore) update(entries []*raft.Log, change func(*head) error) error {
 	defer l.mu.Unlock()
 	l.head = h
 	l.cache.add(entries)
+	for _, entry := range entries {
+		l.appended.Add(int64(len(entry.Data)))
+	}
 	return nil
 }
 

@@ -75,7 +75,7 @@ func must(err error) {
 
 func open() {
 	var err error
-	dir, err = store.Open(path, must)
+	dir, err = store.Open(path, must, store.Options{})
 	must(err)
 }
 
