@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ type importCmd struct {
 	URL                string `arg:"" name:"url" help:"redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS. Without /DB, all databases are copied."`
 	Match              string `default:"*" placeholder:"GLOB" help:"Only keys that match this pattern, as in SCAN."`
 	Replace            bool   `help:"Overwrite keys that Tally already has, unless they are sealed."`
+	AllowStale         bool   `help:"Accept a replica that is cut off from its primary or has never synced. Its counts may be out of date."`
 	DryRun             bool   `help:"Read everything and count what would happen, but write nothing."`
 	SourcePassword     string `env:"TALLY_SOURCE_PASSWORD" placeholder:"TEXT" help:"The source's password, instead of one in the URL."`
 	SourcePasswordFile string `env:"TALLY_SOURCE_PASSWORD_FILE" placeholder:"FILE" help:"Read --source-password from a file."`
@@ -27,11 +29,13 @@ type importCmd struct {
 }
 
 func (importCmd) Help() string {
-	return `Copies each string and hash into the database of the same number, with its deadline and those of its fields. Other types are counted and skipped. The source is only read; one in cluster mode is refused.
+	return `Copies each string and hash into the database of the same number, with its deadline and those of its fields. Other types are counted and skipped. The source is only read.
+
+A source that would give wrong counts is refused: one in cluster mode, one that is loading, a replica that does not hear from its primary, and a Tally cluster with seals or ONCE IDs. An idle replica can take 10s to hear from its primary.
 
 Each key arrives whole or not at all, so after an interruption run the same command again. Keys are read at different moments: for exact counts, stop the source's writers first.
 
-Exit status: 0 done, 1 failed, 2 bad usage, 4 no node answers and serves, 5 refused, 7 done but for keys that were too large or kept changing.`
+Exit status: 0 done, 1 failed, 2 bad usage, 4 no node answers and serves, 5 the source or either password was refused before anything was copied, 7 done but for keys that were too large or kept changing.`
 }
 
 func (c *importCmd) Run(ctx context.Context) error {
@@ -51,7 +55,8 @@ func (c *importCmd) Run(ctx context.Context) error {
 			return err
 		}
 		if err != nil {
-			return fmt.Errorf("the import stopped early, and is safe to run again: %w", err)
+			// Whatever the cause, "refused" and "unavailable" would promise that nothing was changed.
+			return operatorError{statusFailure, fmt.Errorf("the import stopped early, and is safe to run again: %w", cmp.Or(context.Cause(ctx), err))}
 		}
 		if missed := report.Missed(); missed > 0 {
 			return operatorError{statusIncomplete, fmt.Errorf("%d of the strings and hashes can't be copied", missed)}
@@ -61,7 +66,7 @@ func (c *importCmd) Run(ctx context.Context) error {
 }
 
 func (c *importCmd) options(cluster remote.Cluster) (importer.Options, error) {
-	options := importer.Options{Target: cluster, Match: c.Match, Replace: c.Replace, DryRun: c.DryRun}
+	options := importer.Options{Target: cluster, Match: c.Match, Replace: c.Replace, AllowStale: c.AllowStale, DryRun: c.DryRun}
 	var err error
 	if options.Source, err = importer.ParseURL(c.URL); err != nil {
 		return options, err

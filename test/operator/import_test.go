@@ -185,8 +185,8 @@ func TestImportOverTLSKeepsThePassword(t *testing.T) {
 		text            string
 	}{
 		{":hush%2Fhush@", "", 1, "certificate"},
-		{"", "--source-tls-ca " + certFile, 1, "NOAUTH"},
-		{":hush@", "--source-tls-ca " + certFile, 1, "WRONGPASS"},
+		{"", "--source-tls-ca " + certFile, 5, "--source-password"},
+		{":hush@", "--source-tls-ca " + certFile, 5, "wrong password"},
 		{":hush/hush@", "", 2, "percent-encode"},
 		{":hush%2Fhush@", "--source-tls-ca " + certFile, 0, "total   1"},
 		{"", "--source-password-file " + passwordFile + " --source-tls-ca " + certFile, 0, "Kept 1"},

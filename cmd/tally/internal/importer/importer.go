@@ -15,12 +15,13 @@ import (
 
 // Options describe an import.
 type Options struct {
-	Source    Location
-	SourceTLS *tls.Config // nil for plain TCP
-	Target    remote.Cluster
-	Match     string // a glob on the key
-	Replace   bool   // overwrite keys that the target has
-	DryRun    bool   // count what would happen, and write nothing
+	Source     Location
+	SourceTLS  *tls.Config // nil for plain TCP
+	Target     remote.Cluster
+	Match      string // a glob on the key
+	Replace    bool   // overwrite keys that the target has
+	AllowStale bool   // accept a source that may lack writes
+	DryRun     bool   // count what would happen, and write nothing
 
 	// Progress hears how many keys the source has been asked about, of roughly how many.
 	Progress func(scanned, total int64)
@@ -41,7 +42,7 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	stages.Go(func() error {
 		defer close(groups)
 		if err := readSource(stagesCtx, options, clusterID, groups); err != nil {
-			return fmt.Errorf("source %s: %w", options.Source.Addr, err)
+			return fmt.Errorf("source %s: %w", options.Source.Addr, explain(err))
 		}
 		return nil
 	})
@@ -65,7 +66,11 @@ func readSource(ctx context.Context, options Options, targetClusterID string, gr
 		return err
 	}
 	defer from.close()
-	databases, total, err := from.inspect(targetClusterID)
+	now, err := from.admit(ctx, targetClusterID)
+	if err != nil {
+		return err
+	}
+	databases, total, err := from.inspect(now)
 	if err != nil {
 		return err
 	}
@@ -83,6 +88,9 @@ func readSource(ctx context.Context, options Options, targetClusterID string, gr
 				if err := from.read(ctx, group); err != nil {
 					return err
 				}
+				if _, err := from.check(); err != nil {
+					return err
+				}
 				select {
 				case groups <- group:
 				case <-ctx.Done():
@@ -93,5 +101,7 @@ func readSource(ctx context.Context, options Options, targetClusterID string, gr
 			options.Progress(scanned, total)
 		}
 	}
-	return nil
+	// A scan that found nothing more may have looked at a source that was being emptied for a sync.
+	_, err = from.check()
+	return err
 }

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"reflect"
@@ -44,6 +45,11 @@ func scriptedSource(t *testing.T, script string) *source {
 	})
 	s.hasExpireTime = true
 	return s
+}
+
+// bulk is a script's way to write a string whose lines have spaces between them.
+func bulk(lines string) string {
+	return fmt.Sprintf("$%d %s", len(lines)+strings.Count(lines, " "), lines)
 }
 
 func play(t *testing.T, conn net.Conn, steps []string) (rest []string) {
@@ -136,8 +142,8 @@ func TestOldSourceGivesTimeToLive(t *testing.T) {
 }
 
 func TestForbiddenDeadlinesAreAnError(t *testing.T) {
-	s := scriptedSource(t, "PEXPIRETIME k -> -NOPERM")
-	if known, err := s.knows("PEXPIRETIME", "k"); err == nil {
+	s := scriptedSource(t, "PEXPIRETIME -> -NOPERM")
+	if known, err := s.knows("PEXPIRETIME"); err == nil {
 		t.Errorf("got %v and no error", known)
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"tally/cmd/tally/internal/redisconn"
-	"tally/cmd/tally/internal/remote"
 	"tally/fsm"
 )
 
@@ -23,12 +23,15 @@ type source struct {
 	detach  func() bool
 	db      int
 
+	start          info // what it said of itself before anything was read
+	minPrimaryWait time.Duration
+
 	hasExpireTime     bool // Redis 7.0 and later give a deadline exactly
 	hasFieldDeadlines bool // Redis 7.4 and later
 }
 
 func openSource(ctx context.Context, options Options) (*source, error) {
-	s := &source{options: options}
+	s := &source{options: options, minPrimaryWait: minPrimaryWait}
 	return s, s.dial(ctx)
 }
 
@@ -55,59 +58,30 @@ func (s *source) use(db int) error {
 	return err
 }
 
-// inspect refuses a source that can't be copied whole, and returns the databases to copy and their number of keys.
-func (s *source) inspect(targetClusterID string) (databases []int, keys int64, err error) {
-	answer, err := s.conn.Do("INFO")
-	if err != nil {
-		return nil, 0, err
-	}
-	info := parseInfo(answer.Text)
-	switch mode := info["redis_mode"] + info["server_mode"]; {
-	case info["cluster_enabled"] == "1" || strings.Contains(mode, "cluster"):
-		return nil, 0, fmt.Errorf("%w: it runs in cluster mode, where one node holds only part of the keys; nothing was copied", remote.ErrRefused)
-	case strings.Contains(mode, "sentinel"):
-		return nil, 0, fmt.Errorf("%w: it is a Sentinel; give the address of its primary", remote.ErrRefused)
-	case info["tally_version"] != "":
-		status, err := remote.StatusOf(s.conn)
-		if err != nil {
-			return nil, 0, err
-		}
-		if status.ClusterID == targetClusterID {
-			return nil, 0, fmt.Errorf("%w: it is a node of the target cluster", remote.ErrRefused)
-		}
-	}
-	if !strings.Contains(answer.Text, "# Keyspace") && s.options.Source.DB == AllDatabases {
+// inspect finds out which commands the source has, and returns the databases to copy and their number of keys.
+func (s *source) inspect(now info) (databases []int, keys int64, err error) {
+	if _, listed := now["# Keyspace"]; !listed && s.options.Source.DB == AllDatabases {
 		return nil, 0, errors.New("its INFO lists no databases; name one in the URL")
 	}
-	if s.hasExpireTime, err = s.knows("PEXPIRETIME", "probe"); err != nil {
+	if s.hasExpireTime, err = s.knows("PEXPIRETIME"); err != nil {
 		return nil, 0, err
 	}
-	if s.hasFieldDeadlines, err = s.knows("HPEXPIRETIME", "probe", "FIELDS", "1", "probe"); err != nil {
+	if s.hasFieldDeadlines, err = s.knows("HPEXPIRETIME"); err != nil {
 		return nil, 0, err
 	}
-	return selectDatabases(info, s.options.Source.DB)
+	return selectDatabases(now, s.options.Source.DB)
 }
 
-func parseInfo(text string) map[string]string {
-	info := map[string]string{}
-	for line := range strings.Lines(text) {
-		if name, value, found := strings.Cut(strings.TrimSpace(line), ":"); found {
-			info[name] = value
-		}
-	}
-	return info
-}
-
-func selectDatabases(info map[string]string, only int) (databases []int, total int64, err error) {
-	for name, value := range info {
+func selectDatabases(fields info, only int) (databases []int, total int64, err error) {
+	for name, value := range fields {
 		var db uint16
 		var keys int64
 		if _, err := fmt.Sscanf(name+" "+value, "db%d keys=%d", &db, &keys); err != nil || (only != AllDatabases && only != int(db)) {
 			continue
 		}
 		if db >= fsm.Databases {
-			return nil, 0, fmt.Errorf("%w: it has keys in database %d, and Tally's go from 0 to %d; name one of those in the URL",
-				remote.ErrRefused, db, fsm.Databases-1)
+			return nil, 0, refusal(fmt.Sprintf("it has keys in database %d, and Tally's go from 0 to %d; name one of those in the URL",
+				db, fsm.Databases-1))
 		}
 		databases, total = append(databases, int(db)), total+keys
 	}
@@ -118,13 +92,14 @@ func selectDatabases(info map[string]string, only int) (databases []int, total i
 	return databases, total, nil
 }
 
-// knows tries a command. One that exists but is forbidden is an error: deadlines must not be dropped in silence.
-func (s *source) knows(args ...string) (bool, error) {
-	_, err := s.conn.Do(args...)
+// knows tries a command without arguments, since the user may have no right to a key that we make up.
+// Only a plain answer counts: deadlines must not be dropped in silence.
+func (s *source) knows(command string) (bool, error) {
+	_, err := s.conn.Do(command)
 	switch {
-	case err == nil || redisconn.Code(err) == "WRONGTYPE":
+	case err == nil || strings.HasPrefix(err.Error(), "ERR wrong number of arguments"):
 		return true, nil
-	case strings.HasPrefix(err.Error(), "ERR unknown command"):
+	case unknownCommand(err):
 		return false, nil
 	}
 	return false, err
@@ -148,11 +123,15 @@ func (s *source) survey(items []*item) error {
 	for _, it := range items {
 		commands.add("TYPE", it.key)
 	}
-	types, err := commands.mustRun()
+	types, err := commands.run()
 	if err != nil {
 		return err
 	}
 	for i, it := range items {
+		// SCAN also gives the keys that the user may not read.
+		if err := firstError(types[i]); err != nil {
+			return fmt.Errorf("key %.*q: %w", maxExampleKeyBytes, it.key, err)
+		}
 		switch it.kind, it.outcome = types[i].Text, pending; it.kind {
 		case typeString:
 			commands.add("STRLEN", it.key)

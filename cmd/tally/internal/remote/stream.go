@@ -15,6 +15,7 @@ import (
 
 	"tally/cmd/tally/internal/admin"
 	"tally/cmd/tally/internal/export"
+	"tally/cmd/tally/internal/redisconn"
 	"tally/internal/reply"
 	"tally/snapshot"
 )
@@ -68,19 +69,41 @@ func (c Cluster) stream(ctx context.Context, out io.Writer, args ...string) (str
 		return streamEnd{}, err
 	}
 	defer node.Close()
-	piece, err := node.Do(append([]string{"TALLY"}, args...)...)
-	for ; err == nil && piece.Kind == reply.KindBulk; piece, err = node.Receive() {
-		if _, err := io.WriteString(out, piece.Text); err != nil {
-			return streamEnd{}, err
-		}
-	}
-	if err == nil && len(piece.Items) != 2 {
-		err = errors.New("the stream has a malformed end")
+	end, err := receiveStream(node.Conn, out, args...)
+	if failure, ours := errors.AsType[outputError](err); ours {
+		return end, failure.error
 	}
 	if err != nil {
-		return streamEnd{}, node.explain(err)
+		return end, node.explain(err)
 	}
-	return streamEnd{node: node.Status.Name, index: uint64(piece.Items[0].Int), count: piece.Items[1].Int}, nil
+	end.node = node.Status.Name
+	return end, nil
+}
+
+// An outputError is a failure to write what was received.
+type outputError struct{ error }
+
+func receiveStream(conn *redisconn.Conn, out io.Writer, args ...string) (streamEnd, error) {
+	piece, err := conn.Do(append([]string{"TALLY"}, args...)...)
+	for ; err == nil && piece.Kind == reply.KindBulk; piece, err = conn.Receive() {
+		if _, err := io.WriteString(out, piece.Text); err != nil {
+			return streamEnd{}, outputError{err}
+		}
+	}
+	if err != nil {
+		return streamEnd{}, err
+	}
+	if len(piece.Items) != 2 {
+		return streamEnd{}, errors.New("the stream has a malformed end")
+	}
+	return streamEnd{index: uint64(piece.Items[0].Int), count: piece.Items[1].Int}, nil
+}
+
+// AwaitCurrent waits until the node behind conn has applied every acknowledged write. A read would not do, since
+// the leader answers it. An export does, in every release and for every user, and this one is all but empty.
+func AwaitCurrent(conn *redisconn.Conn) error {
+	_, err := receiveStream(conn, io.Discard, "EXPORT", "MATCH", "")
+	return err
 }
 
 // Verify has every member hash its state at one log position.
