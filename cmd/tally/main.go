@@ -45,6 +45,14 @@ func run(args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	command, err := parse(ctx, args)
+	if err != nil {
+		return err
+	}
+	return command.Run()
+}
+
+func parse(ctx context.Context, args []string) (*kong.Context, error) {
 	hostname, _ := os.Hostname()
 	parser, err := kong.New(&commands{},
 		kong.Name("tally"),
@@ -53,16 +61,17 @@ func run(args []string) error {
 		kong.Vars{"hostname": hostname},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		withoutOctal[int](), withoutOctal[uint16](),
 	)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		return operatorError{statusUsage, errors.New(credentials.ReplaceAllString(err.Error(), "://…@") + " (see --help)")}
+		return nil, operatorError{statusUsage, errors.New(credentials.ReplaceAllString(err.Error(), "://…@") + " (see --help)")}
 	}
-	return command.Run()
+	return command, nil
 }

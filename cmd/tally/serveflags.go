@@ -7,8 +7,6 @@ import (
 	"net"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"tally/cluster"
 	"tally/resp"
 )
@@ -46,17 +44,6 @@ type serveCmd struct {
 	MaxClients     int           `group:"Limits" default:"10000" help:"Connections to the client port."`
 	MaxMemory      byteSize      `group:"Limits" default:"0" placeholder:"SIZE" help:"Refuse growing writes past this much data, such as 2GiB (off)."`
 	MinFreeDisk    byteSize      `group:"Limits" default:"256MiB" placeholder:"SIZE" help:"Refuse growing writes below this much free disk (${default})."`
-}
-
-type byteSize uint64
-
-func (b *byteSize) UnmarshalText(text []byte) error {
-	size, err := humanize.ParseBytes(string(text))
-	if err != nil {
-		return fmt.Errorf("%q is not a size such as 512MiB", text)
-	}
-	*b = byteSize(size)
-	return nil
 }
 
 func (c *serveCmd) clusterConfig(log *slog.Logger) (cluster.Config, error) {
