@@ -25,7 +25,7 @@ type memberListCmd struct {
 }
 
 func (memberListCmd) Help() string {
-	return `A role is leader, voter, non-voter, joining or leaving. Health is healthy, unready (it answers but doesn't serve) or unreachable. Lag counts log entries behind the leader. The JSON also has each member's ID.
+	return `A role is leader, voter, non-voter, joining or leaving. Health is healthy, unready (it answers but doesn't serve) or unreachable. Lag counts log entries behind the leader. Caught up means that the member keeps up with the leader. The JSON also has each member's ID.
 
 If no node serves, the list is what the first node that answers knows, and the exit status is 4.
 
@@ -46,13 +46,19 @@ func (c *memberListCmd) Run(ctx context.Context) error {
 }
 
 func memberTable(members []admin.Member) string {
-	rows := [][]string{{"NAME", "ROLE", "ADDRESS", "HEALTH", "LAG", "VERSION"}}
+	rows := [][]string{{"NAME", "ROLE", "ADDRESS", "HEALTH", "LAG", "VERSION", "CAUGHT-UP"}}
 	for _, member := range members {
 		lag := strconv.FormatUint(member.Lag, 10)
 		if member.Health == admin.Unreachable {
 			lag = "-"
 		}
-		rows = append(rows, []string{member.Name, member.Role, member.Address, member.Health, lag, member.Version})
+		caughtUp := "yes"
+		if member.CaughtUp == nil {
+			caughtUp = "-"
+		} else if member.Behind() {
+			caughtUp = "no"
+		}
+		rows = append(rows, []string{member.Name, member.Role, member.Address, member.Health, lag, member.Version, caughtUp})
 	}
 	return table(rows)
 }
@@ -66,7 +72,7 @@ type memberChange struct {
 
 const memberChangeHelp = `
 
-This is the admin's command. It waits up to --timeout for the leader to carry the change out; after that the change still stands, and asking again is safe. A change that would leave no live quorum is refused.
+This is the admin's command. It waits up to --timeout for the leader to carry the change out; after that the change still stands, and asking again is safe. If a later change overtakes it, the command says so and exits 1. A change that would leave no live quorum is refused.
 
 ` + onlineExitHelp
 
@@ -84,7 +90,7 @@ func (c *memberChange) ask(ctx context.Context, change remote.Change) error {
 
 func outcomeText(outcome remote.Outcome) string {
 	switch outcome.Role {
-	case remote.RoleRemoved:
+	case admin.RoleRemoved:
 		return line("%s is removed.", outcome.Name)
 	case admin.RoleLeader:
 		return line("%s is the leader.", outcome.Name)

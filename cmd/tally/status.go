@@ -20,7 +20,7 @@ type statusCmd struct {
 func (statusCmd) Help() string {
 	return `Shows the cluster as the first node that serves sees it. If none serves, it shows what the first node that answers knows, and exits 4.
 
-"Failures tolerated" is how many more voters may fail before the cluster stops answering.
+"Failures tolerated" is how many more voters may fail before the cluster stops answering. A voter counts only while it keeps up with the leader, so the figure can be 0 with every voter up. It does not change the exit status.
 
 ` + onlineExitHelp
 }
@@ -49,8 +49,10 @@ func statusText(status admin.Status) string {
 	}
 	text := table([][]string{
 		{"Cluster", cmp.Or(status.ClusterID, "not formed")},
+		{"Cluster name", cmp.Or(status.ClusterName, "none")},
 		{"Asked", fmt.Sprintf("%s, %s", status.Name, state)},
 		{"Leader", fmt.Sprintf("%s (term %d)", cmp.Or(status.Leader, "none"), status.Term)},
+		{"Master", cmp.Or(status.Master, "none")},
 		{"Voters", fmt.Sprintf("%d of %d up", status.LiveVoters, status.Voters)},
 		{"Failures tolerated", strconv.Itoa(status.FailuresTolerated)},
 		{"Keys", fmt.Sprintf("%s (%s sealed)", humanize.Comma(status.Keys), humanize.Comma(status.SealedKeys))},

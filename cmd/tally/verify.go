@@ -21,6 +21,8 @@ func (verifyCmd) Help() string {
 
 A member differs if most of the others that answered hold something else. Stop it, keep its data directory as evidence, and start it on an empty one with --join.
 
+A member also differs if it holds another configuration, the list of voters and non-voters. The leader mends that by itself within seconds.
+
 Exit status: 0 all agree, 1 failed, 2 bad usage, 4 no node answers and serves, 5 refused, 6 members differ, 7 a member did not answer and the rest agree.`
 }
 
@@ -33,10 +35,8 @@ func (c *verifyCmd) Run(ctx context.Context) error {
 			return err
 		}
 		rows := [][]string{{"NAME", "VERDICT", "DIGEST"}}
-		names := map[string][]string{}
 		for _, member := range result.Members {
 			rows = append(rows, []string{member.Name, member.Verdict, cmp.Or(member.Error, member.Digest)})
-			names[member.Verdict] = append(names[member.Verdict], member.Name)
 		}
 		if result.Agreed {
 			return show(c.outputFlags, result, table(rows)+line("All members agree at log index %d.", result.Index))
@@ -44,15 +44,38 @@ func (c *verifyCmd) Run(ctx context.Context) error {
 		if err := show(c.outputFlags, result, table(rows)); err != nil {
 			return err
 		}
-		status := statusIncomplete
-		var findings []string
-		if differing := names[admin.Differs]; len(differing) > 0 {
-			status = statusMismatch
-			findings = append(findings, fmt.Sprintf("different data at log index %d on %s", result.Index, strings.Join(differing, ", ")))
-		}
-		if silent := names[admin.NoAnswer]; len(silent) > 0 {
-			findings = append(findings, "no answer from "+strings.Join(silent, ", "))
-		}
-		return operatorError{status, errors.New(strings.Join(findings, "; "))}
+		return disagreement(result)
 	})
+}
+
+// disagreement says who differs or was silent.
+func disagreement(result admin.Verification) operatorError {
+	status := statusIncomplete
+	var data, configuration, silent, findings []string
+	for _, member := range result.Members {
+		if member.Verdict == admin.Differs {
+			status = statusMismatch
+		}
+		switch {
+		case member.Verdict == admin.NoAnswer:
+			silent = append(silent, member.Name)
+		// A node of release 1 gives only the verdict.
+		case member.DataDiffers, member.Verdict == admin.Differs && !member.ConfigurationDiffers:
+			data = append(data, member.Name)
+		}
+		if member.ConfigurationDiffers {
+			configuration = append(configuration, member.Name)
+		}
+	}
+	if len(data) > 0 {
+		findings = append(findings, fmt.Sprintf("different data at log index %d on %s", result.Index, strings.Join(data, ", ")))
+	}
+	if len(configuration) > 0 {
+		findings = append(findings, "a different configuration (list of voters) on "+strings.Join(configuration, ", ")+
+			": the leader mends that within seconds, so verify again, and if it stays, restart that node on an empty data directory with --join")
+	}
+	if len(silent) > 0 {
+		findings = append(findings, "no answer from "+strings.Join(silent, ", "))
+	}
+	return operatorError{status, errors.New(strings.Join(findings, "; "))}
 }

@@ -25,12 +25,13 @@ type status struct {
 }
 
 type member struct {
-	Name    string `json:"name"`
-	Role    string `json:"role"`
-	Address string `json:"address"`
-	Health  string `json:"health"`
-	Lag     *int   `json:"lag"`
-	Version string `json:"version"`
+	Name       string `json:"name"`
+	Role       string `json:"role"`
+	WantedRole string `json:"wanted_role"`
+	Address    string `json:"address"`
+	Health     string `json:"health"`
+	Lag        *int   `json:"lag"`
+	Version    string `json:"version"`
 }
 
 func waitStatus(t *testing.T, node *rig.Node, what string, holds func(status) bool) (last status) {
@@ -65,7 +66,7 @@ func TestStatusAndHealthAsNodesFail(t *testing.T) {
 	expect(t, first.CLI("health"), 0, first.Name+" is serving")
 
 	rows := strings.Split(strings.TrimSpace(first.MustCLI("member", "list")), "\n")
-	equal(t, "header", strings.Join(strings.Fields(rows[0]), " "), "NAME ROLE ADDRESS HEALTH LAG VERSION")
+	equal(t, "header", strings.Join(strings.Fields(rows[0]), " "), "NAME ROLE ADDRESS HEALTH LAG VERSION CAUGHT-UP")
 	equal(t, "rows", len(rows), 4)
 	for _, m := range decode[[]member](t, first.MustCLI("member", "list", "--json")) {
 		node := c.Nodes[slices.IndexFunc(c.Nodes, func(n *rig.Node) bool { return n.Name == m.Name })]
@@ -168,5 +169,18 @@ func TestManualListsExactlyTheMetrics(t *testing.T) {
 	}
 	if !strings.Contains(metrics, "\ntally_keys{db=\"0\"} 1\n") || !strings.Contains(metrics, "\ntally_serving 1\n") {
 		t.Errorf("the metrics miss the key or the node's health:\n%s", metrics)
+	}
+}
+
+func TestANodeShowsAChangeAsSoonAsItAcceptsIt(t *testing.T) {
+	c := rig.Start(t, 3)
+	leader := c.Leader()
+	a, b := c.Others(leader)[0], c.Others(leader)[1]
+	waitStatus(t, a, "a healthy cluster", healthy(3))
+	for _, step := range []struct{ change, wanted string }{{"demote", "non-voter"}, {"promote", "voter"}} {
+		// The node that accepted a request shows it at once, which is what tells overtaken from not yet applied.
+		replies := pipe(t, a.Dial(), []string{"TALLY", "MEMBER", step.change, b.Name}, []string{"TALLY", "STATUS"})
+		members := decode[status](t, replies[1].Text).Members
+		equal(t, "wanted role", members[slices.IndexFunc(members, func(m member) bool { return m.Name == b.Name })].WantedRole, step.wanted)
 	}
 }

@@ -50,9 +50,9 @@ type subcommand struct {
 var subcommands = []subcommand{
 	{"STATUS", 0, 0, false, (*Admin).replyStatus, "", "Return this node's view of the cluster, as JSON."},
 	{"MEMBER REMOVE", 1, 1, true, change(Node.Remove), "<name>", "Ask for a member to be removed."},
-	{"MEMBER PROMOTE", 1, 1, true, change(Node.Promote), "<name>", "Ask for a member to become a voter."},
-	{"MEMBER DEMOTE", 1, 1, true, change(Node.Demote), "<name>", "Ask for a member to become a non-voter."},
-	{"LEADER TRANSFER", 0, 1, true, change(Node.TransferLeader), "[<name>]", "Hand leadership to another voter."},
+	{"MEMBER PROMOTE", 1, 1, true, change(applied(Node.Promote)), "<name>", "Ask for a member to become a voter."},
+	{"MEMBER DEMOTE", 1, 1, true, change(applied(Node.Demote)), "<name>", "Ask for a member to become a non-voter."},
+	{"LEADER TRANSFER", 0, 1, true, change(applied(Node.TransferLeader)), "[<name>]", "Hand leadership to another voter."},
 	{"VERIFY", 0, 2, false, (*Admin).verify, "[TIMEOUT <milliseconds>]", "Return each member's digest of one log position, as JSON."},
 	{"BACKUP", 0, 0, true, (*Admin).backup, "", "Stream a backup. It takes many replies: use 'tally backup'."},
 	{"EXPORT", 0, 6, false, (*Admin).export, "[FORMAT csv|jsonl] [MATCH <pattern>] [DB <index>]", "Stream the counters. It takes many replies: use 'tally export'."},
@@ -129,8 +129,25 @@ func (a *Admin) replyStatus(_ context.Context, _ []string, out io.Writer) error 
 	return sendJSON(out, a.status())
 }
 
-// change makes a handler of a method that takes a member's name, or none.
-func change(method func(Node, context.Context, string) error) handler {
+// A changeMethod takes a member's name, or none.
+type changeMethod func(Node, context.Context, string) error
+
+// applied makes a method wait until this node has applied the change. A later status that says otherwise
+// has then been overtaken, and is not just behind. A removal needs no such wait, since it is final.
+func applied(method changeMethod) changeMethod {
+	return func(node Node, ctx context.Context, name string) error {
+		if err := method(node, ctx, name); err != nil {
+			return err
+		}
+		// A snapshot waits for every acknowledged entry, and copies nothing.
+		if _, err := node.Snapshot(ctx); err != nil {
+			return errors.New(err.Error()) // not wrapped: a refusal would promise that nothing was changed
+		}
+		return nil
+	}
+}
+
+func change(method changeMethod) handler {
 	return func(a *Admin, ctx context.Context, args []string, out io.Writer) error {
 		ctx, cancel := context.WithTimeout(ctx, quorumTimeout)
 		defer cancel()

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+	"unicode"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -176,11 +177,12 @@ func TestSlowStreamIsCutOff(t *testing.T) {
 }
 
 func TestVerdicts(t *testing.T) {
-	// A letter for each member's digest; a dash for a member that doesn't answer.
+	// A letter for each member's digest; a dash for a member that doesn't answer; a capital for another configuration.
 	for sums, want := range map[string]string{
 		"a":     "true agrees",
 		"aaa":   "true agrees agrees agrees",
 		"baa":   "false differs agrees agrees",
+		"aAa":   "false agrees differs agrees",
 		"aa-":   "false agrees agrees no-answer",
 		"ab-":   "false differs differs no-answer",
 		"aabb":  "false differs differs differs differs",
@@ -189,7 +191,7 @@ func TestVerdicts(t *testing.T) {
 	} {
 		node := &fakeNode{}
 		for _, sum := range sums {
-			digest := cluster.Digest{Sum: string(sum)}
+			digest := cluster.Digest{Sum: strings.ToLower(string(sum)), ConfigurationDiffers: unicode.IsUpper(sum)}
 			if sum == '-' {
 				digest = cluster.Digest{Err: errors.New("down")}
 			}

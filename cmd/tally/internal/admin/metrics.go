@@ -45,6 +45,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 		// A wiped node shares its name with its old self for a while, so the name alone is not unique.
 		labels := prometheus.Labels{"member": member.Name, "id": member.ID}
 		emit(prometheus.GaugeValue, "member_reachable", "1 if the member answers.", oneIf(member.Reachable), labels)
+		emit(prometheus.GaugeValue, "member_caught_up", "1 if the member keeps up with the leader.", oneIf(member.CaughtUp), labels)
 		emit(prometheus.GaugeValue, "member_lag_entries", "Log entries that a reachable member is behind the leader.", float64(member.Lag), labels)
 	}
 

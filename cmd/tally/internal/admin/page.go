@@ -26,9 +26,9 @@ type page struct {
 	Plot plot
 }
 
-// Degraded reports whether some member is not healthy.
+// Degraded reports whether some member is not healthy, or has fallen behind.
 func (p page) Degraded() bool {
-	return slices.ContainsFunc(p.Members, func(m Member) bool { return m.Health != Healthy })
+	return slices.ContainsFunc(p.Members, func(m Member) bool { return m.Health != Healthy || m.Behind() })
 }
 
 func (a *Admin) servePage(w http.ResponseWriter, _ *http.Request) {

@@ -20,9 +20,9 @@ const markup = `<img src=x onerror="alert(1)">`
 func degradedNode() *fakeNode {
 	status := cluster.Status{
 		ID: "1", Name: markup, Role: "leader", Leader: markup, Voters: 3, LiveVoters: 2, Serving: true, FreeDiskBytes: 4096,
-		Warnings: []string{markup},
+		Warnings: []string{markup}, ClusterName: markup, MasterID: "2",
 		Members: []cluster.MemberStatus{
-			{ID: "1", Name: markup, Role: RoleLeader, ClientAddr: markup, Version: markup, Reachable: true, Serving: true},
+			{ID: "1", Name: markup, Role: RoleLeader, ClientAddr: markup, Version: markup, Reachable: true, Serving: true, CaughtUp: true},
 			{ID: "2", Name: "twin", Role: RoleVoter, Reachable: true, Lag: 12},
 			{ID: "3", Name: "twin", Role: RoleVoter},
 		},
@@ -53,10 +53,13 @@ func TestRoutes(t *testing.T) {
 		{alone, "GET", "/", 200, []string{"Not serving", "no leader"}},
 		{alone, "GET", "/status.json", 200, []string{`"members":[]`, `"warnings":[]`}},
 		{serving, "GET", "/", 200, []string{"Serving, degraded", "2 of 3 voters", "1,234", ">unreachable<", ">unready<"}},
+		{serving, "GET", "/", 200, []string{"master <bdi>twin<", `"Caught up">yes<`, `"warn">no<`}},
+		{serving, "GET", "/status.json", 200, []string{`"cluster_name":"\u003cimg`, `"master":"twin"`, `"caught_up":true`, `"caught_up":false`}},
 		{serving, "GET", "/metrics", 200, []string{
 			"\ntally_serving 1\n", "\ntally_leader 1\n", "\ntally_members 3\n", "\ntally_failures_tolerated 0\n",
 			"\ntally_keys{db=\"2\"} 1234\n", "\ntally_free_disk_bytes 4096\n", "\ntally_once_ids 5\n",
 			"\ntally_once_repeats_total 6\n", "\ntally_once_conflicts_total 7\n", "\ngo_goroutines ",
+			`tally_member_caught_up{id="2",member="twin"} 0`,
 			`tally_member_lag_entries{id="2",member="twin"} 12`, `tally_member_reachable{id="3",member="twin"} 0`,
 		}},
 		{serving, "GET", "/page/status.html", 404, nil},
@@ -89,6 +92,29 @@ func TestPageKeepsNamesAsTextAndLoadsOnlyItsOwnFiles(t *testing.T) {
 		if code := fetch(a, "GET", "/"+link[1]).Code; code != http.StatusOK {
 			t.Errorf("%s is not a route: status %d", link[1], code)
 		}
+	}
+}
+
+func TestMembersAreListedByNameWhateverTheNodesOrder(t *testing.T) {
+	for _, order := range []string{"a1 b9 b2 c3", "c3 b9 a1 b2", "b9 b2 c3 a1"} {
+		node := &fakeNode{}
+		for id := range strings.FieldsSeq(order) {
+			node.status.Members = append(node.status.Members, cluster.MemberStatus{ID: id, Name: id[:1]})
+		}
+		var got []string
+		for _, member := range newAdmin(t, node).status().Members {
+			got = append(got, member.ID)
+		}
+		if strings.Join(got, " ") != "a1 b9 b2 c3" {
+			t.Errorf("%s became %v", order, got)
+		}
+	}
+}
+
+func TestAMemberThatAnswersButIsBehindDegradesThePage(t *testing.T) {
+	node := &fakeNode{status: cluster.Status{Serving: true, Members: []cluster.MemberStatus{{Reachable: true, Serving: true}}}}
+	if page := fetch(newAdmin(t, node), "GET", "/").Body.String(); !strings.Contains(page, "Serving, degraded") {
+		t.Error(page)
 	}
 }
 

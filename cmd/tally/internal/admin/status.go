@@ -1,15 +1,24 @@
 package admin
 
+import (
+	"cmp"
+	"slices"
+
+	"tally/fsm"
+)
+
 // Status is one node's view of the cluster: the reply of TALLY STATUS, and the content of /status.json.
 type Status struct {
 	Name              string   `json:"name"`
 	ID                string   `json:"id"`
 	ClusterID         string   `json:"cluster_id"`
+	ClusterName       string   `json:"cluster_name"` // empty if it has none
 	Version           string   `json:"version"`
 	Role              string   `json:"role"`
 	Serving           bool     `json:"serving"`
 	Unready           string   `json:"unready"` // why the node doesn't serve
 	Leader            string   `json:"leader"`  // empty when there is none
+	Master            string   `json:"master"`  // the member that Sentinel clients are sent to; empty when none is known
 	Term              uint64   `json:"term"`
 	AppliedIndex      uint64   `json:"applied_index"`
 	FeatureLevel      int      `json:"feature_level"`
@@ -31,10 +40,12 @@ type Member struct {
 	Name         string `json:"name"`
 	ID           string `json:"id"`
 	Role         string `json:"role"`
-	Address      string `json:"address"` // for clients
+	WantedRole   string `json:"wanted_role"` // voter, non-voter or removed; empty from a node of release 1
+	Address      string `json:"address"`     // for clients
 	PeerAddress  string `json:"peer_address"`
 	Health       string `json:"health"`
-	Lag          uint64 `json:"lag"` // log entries behind the leader; 0 if unreachable
+	CaughtUp     *bool  `json:"caught_up"` // nil from a node of release 1
+	Lag          uint64 `json:"lag"`       // log entries behind the leader; 0 if unreachable
 	Version      string `json:"version"`
 	FeatureLevel int    `json:"feature_level"`
 }
@@ -46,6 +57,7 @@ const (
 	RoleNonVoter = "non-voter"
 	RoleJoining  = "joining"
 	RoleLeaving  = "leaving"
+	RoleRemoved  = "removed" // only as a wanted role, or as the outcome of a change
 )
 
 // The health of a Member.
@@ -54,6 +66,9 @@ const (
 	Unready     = "unready" // it answers, but doesn't serve
 	Unreachable = "unreachable"
 )
+
+// Behind reports whether the member is known not to keep up with the leader.
+func (m Member) Behind() bool { return m.CaughtUp != nil && !*m.CaughtUp }
 
 // Member finds a member by its ID or, failing that, its name.
 func (s Status) Member(nameOrID string) (member Member, found bool) {
@@ -71,7 +86,7 @@ func (s Status) Member(nameOrID string) (member Member, found bool) {
 func (a *Admin) status() Status {
 	node := a.node.Status()
 	status := Status{
-		Name: node.Name, ID: node.ID, ClusterID: node.ClusterID, Version: a.version,
+		Name: node.Name, ID: node.ID, ClusterID: node.ClusterID, ClusterName: node.ClusterName, Version: a.version,
 		Role: node.Role, Serving: node.Serving, Unready: node.Unready, Leader: node.Leader,
 		Term: node.Term, AppliedIndex: node.AppliedIndex, FeatureLevel: node.State.Level,
 		Voters: node.Voters, LiveVoters: node.LiveVoters, FailuresTolerated: node.FailuresTolerated,
@@ -92,7 +107,25 @@ func (a *Admin) status() Status {
 		status.Members = append(status.Members, Member{
 			Name: member.Name, ID: member.ID, Role: member.Role, Address: member.ClientAddr, PeerAddress: member.PeerAddr,
 			Health: health, Lag: member.Lag, Version: member.Version, FeatureLevel: member.Level,
+			WantedRole: wantedRole(member.WantedRole), CaughtUp: &member.CaughtUp,
 		})
+		if member.ID == node.MasterID {
+			status.Master = member.Name
+		}
 	}
+	// The sort is stable so that a shared name still finds the older member first, as it does in a request.
+	slices.SortStableFunc(status.Members, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
+	slices.Sort(status.Warnings)
 	return status
+}
+
+func wantedRole(role fsm.Role) string {
+	switch role {
+	case fsm.RoleNonVoter:
+		return RoleNonVoter
+	case fsm.RoleLeaving:
+		return RoleRemoved
+	default:
+		return RoleVoter
+	}
 }

@@ -16,7 +16,7 @@ const defaultVerifyTimeout = 30 * time.Second
 // Verification is the reply of TALLY VERIFY.
 type Verification struct {
 	Index   uint64   `json:"index"`
-	Agreed  bool     `json:"agreed"` // every member answered, all with the same digest
+	Agreed  bool     `json:"agreed"` // every member answered, all with the same digest and configuration
 	Members []Digest `json:"members"`
 }
 
@@ -26,12 +26,16 @@ type Digest struct {
 	Verdict string `json:"verdict"`
 	Digest  string `json:"digest"`
 	Error   string `json:"error"`
+
+	// Either makes the verdict Differs.
+	DataDiffers          bool `json:"data_differs"`          // from most of those that answered; all differ when no digest has such a majority
+	ConfigurationDiffers bool `json:"configuration_differs"` // it has another set of voters and non-voters
 }
 
 // The verdicts on a member.
 const (
 	Agrees   = "agrees"
-	Differs  = "differs" // from most of those that answered; all differ when no digest has such a majority
+	Differs  = "differs"
 	NoAnswer = "no-answer"
 )
 
@@ -69,14 +73,19 @@ func compare(index uint64, digests []cluster.Digest) Verification {
 			answered++
 		}
 	}
-	result := Verification{Index: index, Agreed: answered == len(digests) && len(holders) == 1}
+	result := Verification{Index: index, Agreed: len(digests) > 0}
 	for _, digest := range digests {
-		member := Digest{Name: digest.Name, Verdict: Agrees, Digest: digest.Sum}
+		member := Digest{
+			Name: digest.Name, Verdict: Agrees, Digest: digest.Sum,
+			DataDiffers: digest.Err == nil && 2*holders[digest.Sum] <= answered, ConfigurationDiffers: digest.ConfigurationDiffers,
+		}
 		if digest.Err != nil {
 			member.Verdict, member.Error = NoAnswer, digest.Err.Error()
-		} else if 2*holders[digest.Sum] <= answered {
+		}
+		if member.DataDiffers || member.ConfigurationDiffers {
 			member.Verdict = Differs
 		}
+		result.Agreed = result.Agreed && member.Verdict == Agrees
 		result.Members = append(result.Members, member)
 	}
 	return result

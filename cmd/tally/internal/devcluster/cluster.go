@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	size = 3
+	size        = 3
+	clusterName = "dev"
 	// restartPause is long enough to see the cluster work without the node.
 	restartPause = 2 * time.Second
 	readyPoll    = 50 * time.Millisecond
@@ -86,6 +87,7 @@ func plan(config Config) ([]*node, error) {
 		nodes = append(nodes, &node{name: name, clientAddr: clients[i], httpAddr: pages[i], logPath: dir + ".log", command: []string{
 			config.Binary, "serve", "--name", name, "--data", dir, "--listen", clients[i], "--peer-listen", peers[i],
 			"--gossip-listen", gossips[i], "--http-listen", pages[i], "--join", strings.Join(gossips, ","), "--bootstrap-expect", strconv.Itoa(size),
+			"--cluster-name", clusterName,
 		}})
 	}
 	return nodes, nil

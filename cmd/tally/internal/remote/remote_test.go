@@ -20,6 +20,17 @@ import (
 
 // serve runs a server that answers TALLY STATUS with status. To anything else it sends rest, and hangs up.
 func serve(t *testing.T, status []byte, rest string) string {
+	return listen(t, func(conn net.Conn, command client.Value) bool {
+		if command.String() != `["TALLY", "STATUS"]` {
+			_, _ = io.WriteString(conn, rest)
+			return false
+		}
+		_, _ = conn.Write(status)
+		return true
+	})
+}
+
+func listen(t *testing.T, handle func(net.Conn, client.Value) (goOn bool)) (addr string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -28,12 +39,10 @@ func serve(t *testing.T, status []byte, rest string) string {
 	answer := func(conn net.Conn) {
 		defer conn.Close()
 		commands := client.NewReader(conn)
-		for command, err := commands.Read(); err == nil; command, err = commands.Read() {
-			if command.String() != `["TALLY", "STATUS"]` {
-				_, _ = io.WriteString(conn, rest)
+		for {
+			if command, err := commands.Read(); err != nil || !handle(conn, command) {
 				return
 			}
-			_, _ = conn.Write(status)
 		}
 	}
 	go func() {
