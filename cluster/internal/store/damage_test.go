@@ -2,183 +2,179 @@ package store
 
 import (
 	"bytes"
-	"errors"
 	"math/rand/v2"
-	"os"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/hashicorp/raft"
+
+	"tally/internal/disk"
 )
 
-// wantSameOrRefused checks that a closed directory is refused as damaged, or else serves what it did.
-func wantSameOrRefused(t *testing.T, path, want string) (refused bool) {
-	t.Helper()
-	dir, err := Open(path, func(err error) { t.Errorf("found only after opening: %v", err) }, Options{})
-	if err != nil {
-		wantLine(t, err, "is damaged", remedy)
-		return true
-	}
-	defer dir.Close()
-	if got := (&fixture{Dir: dir, t: t}).content(); got != want {
-		t.Fatalf("got %s\nwant %s", got, want)
-	}
-	return false
+func flipped(data []byte, at int) []byte {
+	data = slices.Clone(data)
+	data[at] ^= 1 << (at % 8)
+	return data
 }
 
-func TestEveryByteOfIdentityAndSnapshotIsChecked(t *testing.T) {
-	f := filled(t)
-	must(t, f.Close())
-	all := files(t, f.path)
-	for _, name := range []string{identityFile, snapshotFile} {
-		data := []byte(all[name])
+func TestEveryFlippedByteIsRefused(t *testing.T) {
+	f := simulated(t).fill().close()
+	files := f.files()
+	delete(files, "vote") // whose form is the disk's business
+	for name, data := range files {
 		for at := range data {
-			flipped := bytes.Clone(data)
-			flipped[at] ^= 1 << (at % 8)
-			for _, bad := range [][]byte{flipped, data[:at]} {
-				must(t, os.WriteFile(f.file(name), bad, 0o600))
-				_, err := Open(f.path, nil, Options{})
-				wantLine(t, err, "is damaged: "+name, remedy)
+			f.put(name, flipped(data, at))
+			wantLine(t, f.open(), "is damaged: "+name+":", remedy)
+		}
+		f.put(name, data)
+	}
+}
+
+func TestEveryMissingOrCutFileIsRefused(t *testing.T) {
+	f := simulated(t).fill().close()
+	if len(f.segments()) < 3 {
+		t.Fatalf("%q are not a first, a middle and a last segment", f.segments())
+	}
+	for name, data := range f.files() {
+		f.put(name, nil)
+		f.wantRefused(name, "missing", remedy)
+		for size := range data {
+			if !isSegment(name) || size%(disk.SectorBytes/2) == 0 {
+				f.put(name, data[:size])
+				wantLine(t, f.open(), "is damaged: "+name+":", remedy)
 			}
 		}
-		must(t, os.WriteFile(f.file(name), data, 0o600))
+		f.put(name, data)
 	}
 }
 
-func TestFlippedBitInTheLogIsRefusedOrHarmless(t *testing.T) {
-	const seed = 1
+func TestZeroedSectorIsRefusedUnlessInTheLastAppend(t *testing.T) {
+	f := simulated(t).fill().close()
+	dropped := 0
+	for _, name := range f.segments() {
+		data := f.files()[name]
+		for at := 0; at < len(data) && bytes.Count(data[at:], []byte{0}) < len(data)-at; at += disk.SectorBytes {
+			zeroed := slices.Clone(data)
+			clear(zeroed[at:][:disk.SectorBytes])
+			f.put(name, zeroed)
+			if err := f.open(); err != nil {
+				wantLine(t, err, "is damaged: log-", "zeros", remedy)
+			} else {
+				f.wantRange(11, 118)
+				dropped++
+			}
+			f.close().put(name, data)
+		}
+	}
+	if dropped > 1 {
+		t.Fatalf("%d sectors passed as torn", dropped)
+	}
+}
+
+func TestWhollyZeroedEndIsRefusedUpToTheManifest(t *testing.T) {
+	f := simulated(t).fill()
+	must(t, f.snapshot(21, 1, stream("state")))
+	for _, name := range f.close().segments()[1:] {
+		f.put(name, make([]byte, testSegmentBytes))
+	}
+	f.wantRefused("zeros", remedy)
+}
+
+func TestFilesOutOfPlaceAreRefused(t *testing.T) {
+	other := simulated(t).fill().close().files()
+	for name, cause := range map[string]string{"log": "another node", "vote": "another node", "log-0000000001": "checksum"} {
+		f := simulated(t).fill().close()
+		f.put(name, other[name])
+		f.wantRefused(name, cause, remedy)
+	}
+	f := simulated(t).fill().close()
+	f.put("log-0000000001", f.files()["log-0000000000"])
+	f.wantRefused("log-0000000001", remedy)
+
+	f = simulated(t).fill()
+	older := f.files()["snapshot"]
+	must(t, f.snapshot(100, 1, stream("later")))
+	f.close().put("snapshot", older)
+	f.wantRefused("snapshot at index 100", remedy)
+}
+
+func TestFlippedBitInTheVoteIsRefusedOrHarmless(t *testing.T) {
+	const seed, pageBytes = 1, 4096
 	t.Log("seed", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
-	f := filled(t)
-	want := f.content()
-	must(t, f.Close())
-	data := []byte(files(t, f.path)[logFile])
-	used := len(bytes.TrimRight(data, "\x00"))
-	refused := 0
-	for round := range 900 {
-		// Most flips go to the start of a page, where the tree's structure is.
-		at := random.IntN(used)
-		at = at/pageBytes*pageBytes + at%[]int{16, 160, pageBytes}[round%3]
-		overwrite(t, f.file(logFile), at, data[at]^1<<random.IntN(8))
-		if wantSameOrRefused(t, f.path, want) {
+	f := onRealDisk(t).fill()
+	want := f.state()
+	data, refused := f.close().files()["vote"], 0
+	for range 300 {
+		// Only the start of a page is in use.
+		f.put("vote", flipped(data, random.IntN(len(data)/pageBytes)*pageBytes+random.IntN(32<<random.IntN(4))))
+		if f.wantSameOrRefused(want, "vote") {
 			refused++
+		} else {
+			must(t, f.reopen().setTerm(9))
+			if got := f.reopen().state(); got.term != 9 || got.votedFor != want.votedFor {
+				t.Fatalf("a later write left %v", got)
+			}
+			f.close()
 		}
-		overwrite(t, f.file(logFile), at, data[at])
 	}
-	if refused < 200 {
+	if refused < 50 {
 		t.Fatalf("only %d flips hit anything", refused)
 	}
-}
-
-func TestEitherMetaPageIsChecked(t *testing.T) {
-	for page := range 2 {
-		f := filled(t)
-		must(t, f.Close())
-		overwrite(t, f.file(logFile), page*pageBytes+metaTx+7, 1)
-		wantRefused(t, f.path, "meta page", remedy)
+	for size := len(data); size >= 0; size -= pageBytes / 2 {
+		f.put("vote", data[:size])
+		f.wantSameOrRefused(want, "vote")
 	}
-}
-
-// An earlier version of a page is sound in itself, and still in the file.
-func TestEarlierTreeIsRefused(t *testing.T) {
-	f := filled(t)
-	must(t, f.Close())
-	data := []byte(files(t, f.path)[logFile])
-	newer, older := data, data[pageBytes:]
-	if native.Uint64(newer[metaTx:]) < native.Uint64(older[metaTx:]) {
-		newer, older = older, newer
-	}
-	root := func(meta []byte) int { return int(native.Uint64(meta[metaRoot:])) * pageBytes }
-	overwrite(t, f.file(logFile), root(newer)+8, data[root(older):][8:pageBytes]...)
-	wantRefused(t, f.path, "last transaction is missing", remedy)
-}
-
-func TestCutLogIsRefusedOrHarmless(t *testing.T) {
-	f := filled(t)
-	want := f.content()
-	must(t, f.Close())
-	for size := len(files(t, f.path)[logFile]); size >= 0; size -= pageBytes / 2 {
-		must(t, os.Truncate(f.file(logFile), int64(size)))
-		wantSameOrRefused(t, f.path, want)
-	}
-	wantRefused(t, f.path, "cut off")
-}
-
-func TestMissingOrStrangeFileIsRefused(t *testing.T) {
-	for _, name := range []string{identityFile, logFile, snapshotFile} {
-		f := filled(t)
-		must(t, errors.Join(f.Close(), os.Remove(f.file(name))))
-		wantRefused(t, f.path, name, "missing", remedy)
-	}
-	f, other := filled(t), filled(t)
-	must(t, errors.Join(f.Close(), other.Close(), os.Rename(other.file(logFile), f.file(logFile))))
-	wantRefused(t, f.path, "another node", remedy)
-}
-
-func TestGapsAreRefused(t *testing.T) {
-	f := filled(t)
-	must(t, f.log.file.store.DeleteRange(keyOf(50), keyOf(50)))
-	f.log.file.tx++
-	f.append(121, 121, 2)
-	must(t, f.Close())
-	wantRefused(t, f.path, "entry 50", remedy)
-
-	f = filled(t)
-	older := files(t, f.path)[snapshotFile]
-	must(t, errors.Join(f.snapshot(100, 1, stream("later")), f.Log().DeleteRange(11, 90), f.Close()))
-	must(t, os.WriteFile(f.file(snapshotFile), []byte(older), 0o600))
-	wantRefused(t, f.path, "snapshot at index 100", remedy)
+	f.wantRefused("cut off")
 }
 
 func TestDamageFoundLaterIsReportedOnceAndNeverServed(t *testing.T) {
-	for name, damage := range map[string]func(path, data string){
-		"flipped": func(path, data string) {
-			overwrite(t, path, 0, []byte(strings.ReplaceAll(data, "command 50 ", "command 90 "))...)
-		},
-		"zeroed":  func(path, data string) { overwrite(t, path, 2*pageBytes, make([]byte, len(data))...) },
-		"cut off": func(path, _ string) { must(t, os.Truncate(path, 2*pageBytes)) },
-		"emptied": func(path, _ string) { must(t, os.Truncate(path, 0)) },
+	for name, damage := range map[string]func([]byte) []byte{
+		"changed": func(data []byte) []byte { return bytes.ReplaceAll(data, []byte("command 50 "), []byte("command 90 ")) },
+		"zeroed":  func(data []byte) []byte { return make([]byte, len(data)) },
+		"cut off": func(data []byte) []byte { return data[:100] },
+		"removed": func([]byte) []byte { return nil },
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := filled(t).reopen()
-			damage(f.file(logFile), files(t, f.path)[logFile])
-			if returns(func() { _ = f.Log().GetLog(50, new(raft.Log)) }) {
-				t.Fatal("GetLog returned")
-			}
-			wantLine(t, f.Log().StoreLog(testEntry(121, 2)), remedy)
-			if returns(func() { _ = f.Stable().SetUint64([]byte(keyTerm), 3) }) {
-				t.Fatal("SetUint64 returned")
-			}
-			f.wantFailure("is damaged", "entry 50", remedy)
+			f := onRealDisk(t).fill()
+			f.put("log-0000000000", damage(f.files()["log-0000000000"]))
+			wantLine(t, f.log.GetLog(50, new(raft.Log)), remedy)
+			wantLine(t, f.log.StoreLogs(testEntries(121, 121, 2)), remedy)
+			wantLine(t, f.setTerm(3), remedy)
+			f.wantFailure("is damaged: log-0000000000", remedy)
 		})
 	}
 }
 
-func TestAppendToACutLogIsReported(t *testing.T) {
-	f := filled(t)
-	must(t, os.Truncate(f.file(logFile), 2*pageBytes))
-	wantLine(t, f.Log().StoreLog(testEntry(121, 2)), remedy)
-	f.wantFailure("is damaged")
-	f.wantRange(11, 120)
+func TestDamagedSnapshotIsNotHandedOut(t *testing.T) {
+	f := onRealDisk(t).fill()
+	data := f.files()["snapshot"]
+	f.put("snapshot", flipped(data, len(data)-14))
+	_, _, err := f.Snapshots().Open("1-20")
+	wantLine(t, err, remedy)
+	f.wantFailure("is damaged: snapshot")
 }
 
+// FuzzFiles replaces one file. The directory must be refused, or serve what it did but for a torn end.
 func FuzzFiles(f *testing.F) {
-	dir := filled(f)
-	for _, data := range files(f, dir.path) {
-		f.Add([]byte(data))
+	dir := simulated(f).fill()
+	want := dir.state()
+	files, names := dir.close().files(), dir.names()
+	for i, name := range names {
+		f.Add(uint8(i), files[name])
 	}
-	f.Add(new(head).encode())
-	f.Fuzz(func(t *testing.T, data []byte) {
-		_, treeErr := checkTree(bytes.NewReader(data), uint64(len(data)))
-		_, snapshotErr := checkSnapshot(bytes.NewReader(data))
-		_, identityErr := decodeIdentity(bytes.NewReader(data))
-		if snapshotErr == nil && (treeErr == nil || identityErr == nil) {
-			t.Fatal("one file passes as two kinds")
+	f.Fuzz(func(t *testing.T, file uint8, data []byte) {
+		dir.t = t
+		dir.disk.SetFiles(dir.path, files)
+		dir.put(names[int(file)%len(names)], data)
+		if err := dir.open(); err != nil {
+			wantLine(t, err, dir.path)
+			return
 		}
-		if h, err := decodeHead(data); err == nil {
-			if again, err := decodeHead(h.encode()); err != nil || again != h {
-				t.Fatalf("%+v became %+v, %v", h, again, err)
-			}
+		got, want := dir.state(), want
+		want.entries = want.entries[:min(len(got.entries), len(want.entries))]
+		if err := dir.Close(); err != nil || !got.equals(want) {
+			t.Fatalf("got %v, %v", got, err)
 		}
 	})
 }

@@ -1,189 +1,156 @@
 // Package store is a node's data directory: its identity, raft's log and vote,
 // and one snapshot. All of it is checksummed, checked when it is opened, and
-// survives a power loss at any moment.
-//
-// Raft panics when it can't read an entry or store a term. So after reporting
-// such a failure, GetLog and SetUint64 end the calling goroutine in place of
-// returning. Leave both to raft.
+// survives a power loss at any moment. Each of the four has a package below this one.
 package store
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"sync"
+	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
-	"golang.org/x/sys/unix"
 
-	"tally/internal/disk"
+	"tally/cluster/internal/store/folder"
+	"tally/cluster/internal/store/identity"
+	"tally/cluster/internal/store/segments"
+	"tally/cluster/internal/store/snapshots"
+	"tally/cluster/internal/store/votes"
 )
 
-const (
-	identityFile = "identity"
-	logFile      = "raft.db"
-	snapshotFile = "snapshot"
+const closeTimeout = 2 * time.Second
+
+type (
+	// Identity is what a node knows of itself apart from raft.
+	Identity = identity.Identity
+	// Member is what a node remembers of a member across a restart.
+	Member = identity.Member
 )
+
+// NewID returns 32 random hex digits.
+func NewID() string { return identity.NewID() }
+
+// entries is a log as far as reading goes, in either directory format.
+type entries interface {
+	Next() uint64
+	GetLog(index uint64, entry *raft.Log) error
+	io.Closer
+}
 
 // A Dir is an open, locked data directory. It is safe for concurrent use.
 type Dir struct {
-	folder    *folder
-	health    *health
-	log       *logStore
-	snapshots *snapshotStore
+	folder    *folder.Folder
+	snapshots *snapshots.Store
+	entries   entries
+	log       *segments.Log // the same as entries; nil, as votes is, if OpenExisting found format 1
+	votes     *votes.Store
 
-	saving   sync.Mutex // orders SaveIdentity calls, so that mu is never held over a sync
-	mu       sync.Mutex
-	identity Identity
+	saving   folder.Lock // orders SaveIdentity calls
+	identity atomic.Pointer[Identity]
 }
 
-// Options are a directory's settings. Zero fields mean the defaults.
-type Options struct {
-	Disk         disk.Disk
-	SegmentBytes int64
-}
+// Identity returns a copy of the identity last saved.
+func (d *Dir) Identity() Identity { return d.identity.Load().Clone() }
 
-// Open creates or opens the directory at path, locks it, and reads and checks
-// all of it. It writes nothing to an existing one, except to finish a founding
-// that a crash interrupted. fail is called at most once, with the damage or
-// write error that is found later; from then on nothing more is stored.
-func Open(path string, fail func(error), _ Options) (*Dir, error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return nil, unusable(path, err)
-	}
-	return open(path, fail, func(f *folder) error { return f.found(Identity{NodeID: NewID()}, nil) })
-}
-
-// OpenExisting opens a directory that a node has used, for offline work.
-func OpenExisting(path string) (*Dir, error) {
-	return open(path, func(error) {}, func(*folder) error {
-		return fmt.Errorf("data directory %s holds no data", path)
-	})
-}
-
-func open(path string, fail func(error), ifEmpty func(*folder) error) (*Dir, error) {
-	f, err := lockFolder(path)
-	if err != nil {
-		return nil, err
-	}
-	d := &Dir{folder: f, health: &health{path: path, report: fail}}
-	empty, err := f.survey()
-	if err == nil && empty {
-		err = ifEmpty(f)
-	}
-	if err == nil {
-		err = d.load()
-	}
-	if err != nil {
-		_ = f.handle.Close()
-		return nil, err
-	}
-	return d, nil
-}
-
-func (d *Dir) load() (err error) {
-	if d.identity, err = d.folder.readIdentity(identityFile); err != nil {
+// SaveIdentity replaces the identity, atomically and durably.
+func (d *Dir) SaveIdentity(changed Identity) error {
+	d.saving.Lock()
+	defer d.saving.Unlock()
+	if err := d.folder.Err(); err != nil {
 		return err
 	}
-	// What a killed process left may be only in the page cache, and the node is about to vouch for it.
-	if err := errors.Join(syncPath(d.folder.file(logFile)), d.folder.handle.Sync()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return unwritable(d.folder.path, err)
+	if changed.NodeID != d.identity.Load().NodeID {
+		return errors.New("a node's ID can't change")
 	}
-	d.snapshots = &snapshotStore{folder: d.folder, health: d.health}
-	newest, err := d.snapshots.load()
-	if err != nil {
-		return unreadable(d.folder.path, snapshotFile, err)
+	if err := identity.Write(d.folder, identity.File, changed); err != nil {
+		return d.folder.FailWrite(err)
 	}
-	if d.log, err = openLog(d.folder.file(logFile), d.identity.NodeID, newest, d.health); err != nil {
-		return unreadable(d.folder.path, logFile, err)
-	}
-	d.snapshots.log = d.log
+	d.identity.Store(new(changed.Clone()))
 	return nil
 }
 
 // Log returns raft's log. It has its own cache.
-func (d *Dir) Log() raft.LogStore { return d.log }
+func (d *Dir) Log() raft.LogStore { return remediedLog{d.log, d} }
 
 // Stable returns the store for raft's term and vote. It takes no other keys.
-func (d *Dir) Stable() raft.StableStore { return &d.log.votes }
+func (d *Dir) Stable() raft.StableStore { return remediedVotes{d.votes} }
 
 // Snapshots returns the store for the one snapshot, which must be a stream of package snapshot.
 func (d *Dir) Snapshots() raft.SnapshotStore { return d.snapshots }
 
 // SnapshotIndex returns the index of the last entry that the snapshot covers, or 0.
-func (d *Dir) SnapshotIndex() uint64 { return d.log.current().Snapshot.Index }
+func (d *Dir) SnapshotIndex() uint64 { return d.snapshots.Newest().Index }
 
 // SnapshotTerm returns the term of the last entry that the snapshot covers, or 0.
-func (d *Dir) SnapshotTerm() uint64 { return d.log.current().Snapshot.Term }
+func (d *Dir) SnapshotTerm() uint64 { return d.snapshots.Newest().Term }
 
 // SnapshotBytes returns the size of the snapshot's stream, or 0.
-func (d *Dir) SnapshotBytes() int64 {
-	if newest := d.snapshots.newest.Load(); newest != nil {
-		return newest.streamBytes
-	}
-	return 0
+func (d *Dir) SnapshotBytes() int64 { return d.snapshots.Newest().Size }
+
+// LogBytes returns the log's size on disk, with padding and the space that is set aside for appends.
+func (d *Dir) LogBytes() int64 { return d.log.Bytes() }
+
+// AppendedBytes only rises. It starts at the space that the entries after the snapshot take, and counts padding.
+func (d *Dir) AppendedBytes() int64 { return d.log.AppendedBytes() }
+
+// AppendUnsynced returns once entries are readable and their write has been started. It first waits
+// for the append before, and every other write of the log or the vote waits for this one.
+func (d *Dir) AppendUnsynced(entries []*raft.Log) error { return d.log.AppendUnsynced(entries) }
+
+// AwaitSynced returns once all appended entries up to index are on disk.
+func (d *Dir) AwaitSynced(index uint64) error { return d.log.AwaitSynced(index) }
+
+// FirstEntry returns the entry with which each founder begins its log.
+func FirstEntry(configuration raft.Configuration) *raft.Log {
+	return &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(configuration)}
 }
-
-// LogBytes returns the log's size on disk.
-func (d *Dir) LogBytes() int64 {
-	info, err := os.Stat(d.folder.file(logFile))
-	if err != nil {
-		return 0
-	}
-	return info.Size()
-}
-
-// AppendedBytes counts what the log held when it was opened and all appends since. It only rises.
-func (d *Dir) AppendedBytes() int64 { return d.log.appended.Load() }
-
-// AppendUnsynced appends entries, which AwaitSynced then waits for.
-func (d *Dir) AppendUnsynced(entries []*raft.Log) error { return d.log.StoreLogs(entries) }
-
-// AwaitSynced returns once all appended entries up to index are on disk, as this log's always are.
-func (d *Dir) AwaitSynced(uint64) error { return nil }
 
 // Bootstrap stores a cluster's first configuration, before raft is started, and
 // does nothing if there is a log or a snapshot. It stands in for
-// raft.BootstrapCluster, whose two writes a crash can part for good.
+// raft.BootstrapCluster, which can't be repeated after a crash between its two writes.
 func (d *Dir) Bootstrap(configuration raft.Configuration) error {
-	return d.log.bootstrap(configuration)
+	if d.log.Next() > 1 {
+		return nil
+	}
+	if err := d.votes.RaiseTerm(1); err != nil {
+		return err
+	}
+	return d.log.StoreLog(FirstEntry(configuration))
 }
 
 // FreeBytes returns the space left on the directory's file system.
-func (d *Dir) FreeBytes() (uint64, error) {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(d.folder.path, &stat); err != nil {
-		return 0, fmt.Errorf("free space of %s: %w", d.folder.path, err)
-	}
-	return stat.Bavail * uint64(stat.Bsize), nil
-}
+func (d *Dir) FreeBytes() (uint64, error) { return d.folder.FreeBytes() }
 
-// WritingSince returns the start of the log or vote write under way, or zero if there is none.
-func (d *Dir) WritingSince() time.Time {
-	if since := d.log.writingSince.Load(); since != nil {
-		return *since
-	}
-	return time.Time{}
-}
+// WritingSince returns the start of the append or vote write under way, or zero if there is none.
+func (d *Dir) WritingSince() time.Time { return d.folder.WritingSince() }
 
 // ObserveSyncs has observe called after each append with the time it took.
-func (d *Dir) ObserveSyncs(observe func(time.Duration)) { d.log.observe.Store(&observe) }
+func (d *Dir) ObserveSyncs(observe func(time.Duration)) { d.log.ObserveSyncs(observe) }
 
-// Close releases the directory. It doesn't wait long for a hung disk.
+// Close waits for the writes under way and releases the directory. It doesn't
+// wait long for a hung disk: the directory is then released once the disk answers.
 func (d *Dir) Close() error {
-	if d.health.closed.Swap(true) {
+	if !d.folder.Stop() {
 		return nil
 	}
-	return errors.Join(d.log.file.close(), d.folder.handle.Close())
+	closed := make(chan error, 1)
+	go func() { closed <- errors.Join(d.closeFiles(), d.folder.Close()) }()
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(closeTimeout):
+		return errors.New("the log did not close in time")
+	}
 }
 
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
+func (d *Dir) closeFiles() (err error) {
+	d.saving.Lock()
+	defer d.saving.Unlock()
+	if d.entries != nil {
+		err = d.entries.Close() // which waits for a vote's write too
 	}
-	defer file.Close()
-	return file.Sync()
+	if d.votes != nil {
+		err = errors.Join(err, d.votes.Close())
+	}
+	return err
 }

@@ -4,20 +4,22 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/raft"
+
+	"tally/cluster/internal/store/folder"
+	"tally/internal/simdisk"
 )
 
 func TestNewDirectoryHasOnlyAnID(t *testing.T) {
-	f := openFixture(t, filepath.Join(t.TempDir(), "a", "b"))
+	f := onRealDisk(t)
 	id := f.Identity().NodeID
-	if len(id) != 32 || id == newFixture(t).Identity().NodeID || !reflect.DeepEqual(f.reopen().Identity(), Identity{NodeID: id}) {
+	if len(id) != 32 || id == simulated(t).Identity().NodeID || !reflect.DeepEqual(f.reopen().Identity(), Identity{NodeID: id}) {
 		t.Fatalf("identity %+v", f.Identity())
 	}
 	if has, err := raft.HasExistingState(f.Log(), f.Stable(), f.Snapshots()); has || err != nil {
@@ -28,67 +30,114 @@ func TestNewDirectoryHasOnlyAnID(t *testing.T) {
 	}
 }
 
-func TestReopeningKeepsAllAndWritesNothing(t *testing.T) {
-	f := filled(t)
-	identity := Identity{NodeID: f.Identity().NodeID, ClusterID: "c", Founders: []string{"a"}, Boot: 3, Refounded: true, Removed: true, Outdated: true, Members: []Member{{"a", "n", "h:1", 3}}}
-	must(t, f.SaveIdentity(identity))
-	must(t, os.WriteFile(f.file("snapshot-1.tmp"), nil, 0o600))
-	want, before := f.content(), files(t, f.path)
-	f = f.reopen()
-	must(t, f.Stable().SetUint64([]byte(keyTerm), 2)) // as raft does at each start
-	if got := f.content(); got != want || !reflect.DeepEqual(f.Identity(), identity) {
-		t.Fatalf("got %s\nwant %s", got, want)
+func TestReopeningKeepsAllAndRemovesOnlyLeftovers(t *testing.T) {
+	f := onRealDisk(t).fill()
+	self := Identity{
+		NodeID: f.Identity().NodeID, ClusterID: "c", ClusterName: "billing", Founders: []string{"a"}, Boot: 3,
+		Refounded: true, Removed: true, Outdated: true, Members: []Member{{ID: "a", Name: "n", PeerAddr: "h:1", Boot: 3}},
 	}
-	if !maps.Equal(before, files(t, f.path)) {
-		t.Fatal("opening changed the directory")
+	must(t, f.SaveIdentity(self))
+	want := f.state()
+	f.put("log-notes.tmp", []byte("the user's"))
+	f.wantUnchangedBy(func() {
+		for _, name := range []string{"snapshot-1.tmp", "log.tmp", "vote.next", "identity.next.tmp", "log-0000000099"} {
+			f.put(name, []byte("leftover"))
+		}
+		must(t, f.reopen().setTerm(2)) // as raft does at each start
+	})
+	if f.wantState(want); !reflect.DeepEqual(f.Identity(), self) {
+		t.Fatalf("got %+v", f.Identity())
 	}
-	must(t, f.SaveIdentity(identity))
-	wantNames(t, f.path, identityFile, logFile, snapshotFile)
 	wantLine(t, f.SaveIdentity(Identity{NodeID: NewID()}), "can't change")
 }
 
-func wantNames(t *testing.T, path string, want ...string) {
-	t.Helper()
-	if got := slices.Sorted(maps.Keys(files(t, path))); !slices.Equal(got, want) {
-		t.Fatalf("the directory holds %q, want %q", got, want)
-	}
-}
-
 func TestLockedDirectoryIsRefused(t *testing.T) {
-	wantRefused(t, newFixture(t).path, "in use")
+	(&fixture{t: t, path: onRealDisk(t).path}).wantRefused("in use")
 }
 
 func TestForeignDirectoryIsRefused(t *testing.T) {
-	path := t.TempDir()
-	must(t, os.Mkdir(filepath.Join(path, "lost+found"), 0o700))
-	notes := filepath.Join(path, "notes.tmp")
-	must(t, os.WriteFile(notes, nil, 0o600))
-	wantRefused(t, path, "not Tally's", "notes.tmp")
-	_, err := Open(notes, nil, Options{})
+	f := &fixture{t: t, path: t.TempDir()}
+	must(t, os.Mkdir(filepath.Join(f.path, "lost+found"), 0o700))
+	f.put("notes.tmp", []byte{})
+	f.wantRefused("not Tally's", "notes.tmp")
+	_, err := Open(filepath.Join(f.path, "notes.tmp"), nil, Options{})
 	wantLine(t, err, "not a directory")
-	must(t, os.Remove(notes))
-	openFixture(t, path)
+	f.put("notes.tmp", nil)
+	f.reopen()
 }
 
 func TestUnwritableDirectoryIsRefused(t *testing.T) {
 	if os.Geteuid() == 0 {
 		t.Skip("root may write anywhere")
 	}
-	f := filled(t)
-	must(t, f.Close())
-	for path, mode := range map[string]os.FileMode{f.path: 0o500, f.file(logFile): 0o400} {
+	f := onRealDisk(t).fill().close()
+	for path, mode := range map[string]os.FileMode{f.path: 0o500, filepath.Join(f.path, "vote"): 0o400} {
 		must(t, os.Chmod(path, mode))
-		wantRefused(t, f.path, "permission denied", "may read and write")
+		f.wantRefused("permission denied", "may read and write")
 		must(t, os.Chmod(path, mode|0o200))
 	}
 }
 
+func TestFailingDiskIsNotCalledDamaged(t *testing.T) {
+	for n := 1; ; n++ {
+		f := simulated(t).fill().close()
+		struck := strikeAt(f.disk, n, func() { f.disk.SetFailing(true) })
+		if err := f.open(); struck() {
+			wantLine(t, err, "cannot write")
+		} else {
+			break
+		}
+	}
+}
+
 func TestNewerFormatIsRefused(t *testing.T) {
-	f := filled(t)
-	must(t, f.Close())
-	text := []byte(`{"node_id":["of another type"],"format":2}`)
-	must(t, os.WriteFile(f.file(identityFile), append(text, lineEnd(text)...), 0o600))
-	wantRefused(t, f.path, "format 2", "newer version")
+	f := simulated(t).close()
+	line, err := folder.EncodeLine(struct {
+		NodeID []string `json:"node_id"`
+		Format int      `json:"format"`
+	}{[]string{"of another type"}, 3})
+	must(t, err)
+	f.put("identity", line)
+	f.wantRefused("format 3", "newer version")
+}
+
+func TestOnlyTheNewestSoundSnapshotIsKept(t *testing.T) {
+	f := simulated(t).fill()
+	must(t, f.snapshot(30, 1, stream("newer")))
+	want := f.state()
+	wantLine(t, f.snapshot(25, 1, stream("late")), "refusing")
+	wantLine(t, f.snapshot(40, 1, stream("cut")[:25]), "refusing", "cut off")
+	canceled, err := f.Snapshots().Create(1, 50, 1, voters("a"), 1, nil)
+	must(t, err)
+	must(t, canceled.Cancel())
+	wantLine(t, canceled.Close(), "canceled")
+	_, _, err = f.Snapshots().Open("1-20")
+	wantLine(t, err, "replaced")
+	f.wantNames("identity", "log", "snapshot", "vote")
+	if len(f.failures) > 0 {
+		t.Fatal(<-f.failures)
+	}
+	f.reopen().wantState(want)
+}
+
+func TestRaftElectsItselfAfterBootstrap(t *testing.T) {
+	f := simulated(t)
+	must(t, errors.Join(f.Bootstrap(voters("a")), f.Bootstrap(voters("ignored"))))
+	config := raft.DefaultConfig()
+	config.LocalID, config.LogOutput = "a", io.Discard
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = 20*time.Millisecond, 20*time.Millisecond, 20*time.Millisecond
+	_, transport := raft.NewInmemTransport("a")
+	r, err := raft.NewRaft(config, &raft.MockFSM{}, f.Log(), f.Stable(), f.Snapshots(), transport)
+	must(t, err)
+	select {
+	case <-r.LeaderCh():
+	case <-time.After(10 * time.Second):
+		t.Fatal("no election")
+	}
+	must(t, errors.Join(r.Barrier(0).Error(), r.Shutdown().Error()))
+	if s := f.reopen().state(); s.votedFor != "a" || s.voteTerm != s.term || len(s.entries) != 3 {
+		t.Fatal(s)
+	}
 }
 
 func seed(index uint64, text string) Seed {
@@ -99,16 +148,15 @@ func seed(index uint64, text string) Seed {
 }
 
 func TestFoundMakesASoleVoterThatJoinersMustCopy(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "data")
-	must(t, Found(path, seed(0, "restored")))
-	wantLine(t, Found(path, seed(0, "again")), "not empty")
-	f := openFixture(t, path)
-	wantLine(t, Found(path, seed(0, "again")), "in use")
-	f.wantRange(0, 0)
-	identity := f.Identity()
+	f := &fixture{t: t, path: filepath.Join(t.TempDir(), "data")}
+	must(t, Found(f.path, seed(0, "restored")))
+	wantLine(t, Found(f.path, seed(0, "again")), "not empty")
+	f.reopen().wantRange(0, 0)
+	wantLine(t, Found(f.path, seed(0, "again")), "in use")
+	self := f.Identity()
 	metas, _ := f.Snapshots().List()
-	if !identity.Refounded || identity.ClusterID == "" || metas[0].Index != 2 || !reflect.DeepEqual(metas[0].Configuration, voters(identity.NodeID)) {
-		t.Fatalf("%+v, %+v", identity, metas[0])
+	if !self.Refounded || self.ClusterID == "" || metas[0].Index != 2 || !reflect.DeepEqual(metas[0].Configuration, voters(self.NodeID)) {
+		t.Fatalf("%+v, %+v", self, metas[0])
 	}
 }
 
@@ -119,31 +167,95 @@ func TestFailedFoundingChangesNothing(t *testing.T) {
 	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
 		t.Fatalf("the directory was left: %v", err)
 	}
-	f := filled(t)
-	before := files(t, f.path)
-	wantLine(t, f.Refound(broken), "cut off")
-	if !maps.Equal(before, files(t, f.path)) {
-		t.Fatal("the directory was changed")
+	f := simulated(t).fill()
+	f.wantUnchangedBy(func() { wantLine(t, f.Refound(broken), "cut off") })
+}
+
+// wantReplayed checks that Replay gives the snapshot and the commands of want.
+func wantReplayed(t *testing.T, d *Dir, want state) {
+	t.Helper()
+	var restored []byte
+	rest := want.entries[want.snapshotIndex+1-want.first():]
+	last, term, err := d.Replay(
+		func(r io.Reader) (err error) { restored, err = io.ReadAll(r); return err },
+		func(index uint64, command []byte) error {
+			if index != rest[0].Index || !bytes.Equal(command, rest[0].Data) {
+				t.Fatalf("entry %d is %.40q", index, command)
+			}
+			rest = rest[1:]
+			return nil
+		})
+	if err != nil || string(restored) != want.snapshot || len(rest) > 0 || last != want.next()-1 || term != want.entries[len(want.entries)-1].Term {
+		t.Fatalf("state %q, %d entries left out, last %d of term %d: %v", restored, len(rest), last, term, err)
 	}
 }
 
-func TestReplayThenRefound(t *testing.T) {
-	f := filled(t)
-	must(t, f.Log().StoreLog(&raft.Log{Index: 121, Term: 2, Type: raft.LogNoop}))
-	var state []byte
-	var applied []uint64
-	last, _, err := f.Replay(
-		func(r io.Reader) (err error) { state, err = io.ReadAll(r); return err },
-		func(index uint64, _ []byte) error { applied = append(applied, index); return nil })
-	must(t, err)
-	if !bytes.Equal(state, stream("state")) || len(applied) != 100 || applied[0] != 21 || last != 121 {
-		t.Fatalf("state %q, entries %v, last %d", state, applied, last)
+func TestReplayGivesTheSnapshotAndTheRest(t *testing.T) {
+	f := simulated(t).fill()
+	wantReplayed(t, f.Dir, f.state())
+}
+
+// crashAtEachStep repeats work on a fresh copy of a directory, with a crash one
+// operation later each time, until it ends unharmed. After each run it opens the directory and calls check.
+func crashAtEachStep(t *testing.T, path string, files map[string][]byte, work func(*fixture) error, check func(f *fixture, finished bool)) {
+	t.Helper()
+	for step, finished := 1, false; !finished; step++ {
+		for seed := range uint64(4) {
+			f := &fixture{t: t, disk: simdisk.New(seed + 4*uint64(step)), path: path}
+			f.disk.SetFiles(path, files)
+			crash := f.disk.LosePower
+			if seed == 0 {
+				crash = f.disk.KillProcess
+			}
+			struck := strikeAt(f.disk, step, crash)
+			err := work(f)
+			if finished = !struck(); finished {
+				must(t, err)
+			}
+			crash()
+			if err := f.open(); err != nil {
+				t.Fatalf("step %d, seed %d: %v", step, seed, err)
+			}
+			check(f, finished)
+			f.close()
+		}
 	}
-	must(t, f.Refound(seed(last, "recovered")))
-	after := f.reopen()
-	after.append(122, 122, 2)
-	if after.Identity().NodeID == f.Identity().NodeID {
-		t.Fatal("the ID was kept")
-	}
-	wantNames(t, f.path, identityFile, logFile, snapshotFile)
+}
+
+func TestCrashLeavesANewDirectoryUsable(t *testing.T) {
+	crashAtEachStep(t, "data", nil, func(f *fixture) error {
+		if err := f.open(); err != nil {
+			return err
+		}
+		return f.Bootstrap(voters("a"))
+	}, func(f *fixture, _ bool) {
+		must(t, f.Bootstrap(voters("a")))
+		f.wantState(state{term: 1, entries: []*raft.Log{FirstEntry(voters("a"))}})
+	})
+}
+
+func wantRefoundIsAtomic(t *testing.T, path string, files map[string][]byte, before state) {
+	t.Helper()
+	after := state{term: 1, snapshotIndex: 200, snapshotTerm: 1, snapshot: string(stream("recovered"))}
+	crashAtEachStep(t, path, files, func(f *fixture) error {
+		d, err := openExisting(f.disk.Attach(), path)
+		if err != nil {
+			return err
+		}
+		return d.Refound(seed(200, "recovered"))
+	}, func(f *fixture, finished bool) {
+		f.wantNames("identity", "log", "snapshot", "vote")
+		if !finished && !f.Identity().Refounded {
+			f.wantState(before)
+			return
+		}
+		f.wantState(after)
+		f.append(201, 201, 2)
+		f.reopen().wantRange(201, 201)
+	})
+}
+
+func TestRefoundIsAtomic(t *testing.T) {
+	f := simulated(t).fill()
+	wantRefoundIsAtomic(t, f.path, f.files(), f.state())
 }

@@ -6,9 +6,29 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/hashicorp/raft"
+
+	"tally/cluster/internal/store/folder"
+	"tally/cluster/internal/store/identity"
+	"tally/cluster/internal/store/release1"
+	"tally/cluster/internal/store/segments"
+	"tally/cluster/internal/store/snapshots"
+	"tally/cluster/internal/store/votes"
+	"tally/internal/disk"
 )
+
+const (
+	stagedSuffix = ".next" // ends the name of a founding's file
+	// minSeedIndex keeps raft from taking a joiner's empty log for one that entries alone can bring up to date.
+	minSeedIndex = 2
+)
+
+// foundedFiles lists what a founding of either format may stage, in the order of the moves.
+func foundedFiles() []string {
+	return []string{snapshots.File, release1.File, segments.File, votes.File, identity.File}
+}
 
 // A Seed is the state from which a new cluster of one starts.
 type Seed struct {
@@ -16,38 +36,46 @@ type Seed struct {
 	Write func(io.Writer) error // writes the state as a snapshot stream
 }
 
-// minSeedIndex keeps raft from taking a joiner's empty log for one that entries alone can bring up to date.
-const minSeedIndex = 2
-
 // Found makes path, which must be missing or empty, the directory of a new
 // cluster of one. It leaves a whole directory or nothing.
 func Found(path string, seed Seed) error {
 	_, missing := os.Stat(path)
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return unusable(path, err)
+	if err := (disk.Real{}).MakeDir(path); err != nil {
+		return folder.Unusable(path, err)
 	}
-	f, err := lockFolder(path)
+	f, err := folder.Open(disk.Real{}, path, func(error) {})
 	if err != nil {
 		return err
 	}
-	defer f.handle.Close()
-	empty, err := f.survey()
+	defer f.Close()
+	empty, err := survey(f)
 	if err != nil {
 		return err
 	}
 	if !empty {
 		return fmt.Errorf("data directory %s is not empty; move it aside, or choose an empty one with --data", path)
 	}
-	if err = f.found(refoundedIdentity(), &seed); err != nil && missing != nil {
+	if err = found(f, refoundedIdentity(), &seed, 0); err != nil && missing != nil {
 		_ = os.Remove(path)
 	}
 	return err
 }
 
-// Refound replaces the directory's content with that of a new cluster of one,
-// and closes it. A crash leaves all of the old or all of the new.
+// Refound closes the directory and replaces its content with that of a new
+// cluster of one. A crash leaves all of the old or all of the new.
 func (d *Dir) Refound(seed Seed) error {
-	return errors.Join(d.folder.found(refoundedIdentity(), &seed), d.Close())
+	if !d.folder.Stop() {
+		return d.folder.Err()
+	}
+	defer d.folder.Close()
+	if err := d.closeFiles(); err != nil {
+		return err
+	}
+	if err := found(d.folder, refoundedIdentity(), &seed, 0); err != nil {
+		return err
+	}
+	d.folder.RemoveIf(func(name string) bool { return segments.IsSegment(name) || name == release1.File })
+	return nil
 }
 
 func refoundedIdentity() Identity {
@@ -57,67 +85,54 @@ func refoundedIdentity() Identity {
 // found writes a whole new set of files beside whatever is there, and then
 // moves them into place. The staged identity comes last and decides: before it
 // exists the others are leftovers, and after that any opener finishes the moves.
-func (f *folder) found(identity Identity, seed *Seed) error {
-	f.tidy()
-	err := f.stage(identity.NodeID, seed)
+func found(f *folder.Folder, self Identity, seed *Seed, segmentBytes int64) error {
+	f.RemoveIf(isUnfinished)
+	err := stage(f, self.NodeID, seed, segmentBytes)
 	if err == nil {
-		err = f.writeIdentity(identityFile+stagedSuffix, identity)
+		err = identity.Write(f, identity.File+stagedSuffix, self)
 	}
 	if err == nil {
-		return f.finishFounding()
+		return finishFounding(f)
 	}
-	if _, absent := os.Stat(f.file(identityFile + stagedSuffix)); errors.Is(absent, fs.ErrNotExist) {
-		_ = os.Remove(f.file(logFile + stagedSuffix))
-		_ = os.Remove(f.file(snapshotFile + stagedSuffix))
+	if names, unlisted := f.Names(); unlisted == nil && !slices.Contains(names, identity.File+stagedSuffix) {
+		f.RemoveIf(isUnfinished)
 	}
-	return unwritable(f.path, err)
+	return f.Unwritable(err)
 }
 
-func (f *folder) stage(nodeID string, seed *Seed) error {
-	first := head{Owner: ownerOf(nodeID)}
+func stage(f *folder.Folder, nodeID string, seed *Seed, segmentBytes int64) error {
+	// A leftover that stayed would be moved into place with the rest.
+	if names, err := f.Names(); err != nil || slices.ContainsFunc(names, isUnfinished) {
+		return errors.Join(errors.New("an unfinished file can't be removed"), err)
+	}
+	var meta raft.SnapshotMeta
 	if seed != nil {
-		first.Term, first.Snapshot = 1, position{Index: max(seed.Index, minSeedIndex), Term: 1}
-		if err := f.stageSnapshot(nodeID, first.Snapshot, seed.Write); err != nil {
+		meta.Index, meta.Term = max(seed.Index, minSeedIndex), 1
+		meta.ConfigurationIndex = meta.Index
+		meta.Configuration.Servers = []raft.Server{{Suffrage: raft.Voter, ID: raft.ServerID(nodeID), Address: raft.ServerAddress(nodeID)}}
+		if err := snapshots.Create(f, snapshots.File+stagedSuffix, meta, seed.Write); err != nil {
 			return err
 		}
 	}
-	if err := createBolt(f.file(logFile+stagedSuffix), first); err != nil {
+	owner := folder.Owner(nodeID)
+	if err := votes.Create(f, votes.File+stagedSuffix, votes.State{Owner: owner, Term: meta.Term}); err != nil {
 		return err
 	}
-	return errors.Join(f.handle.Sync(), f.syncAncestors())
+	return segments.Create(f, segments.File+stagedSuffix, owner, segmentBytes, meta.Index+1, meta.Index) // which syncs the directory
 }
 
-func (f *folder) stageSnapshot(nodeID string, at position, write func(io.Writer) error) error {
-	alone := raft.Configuration{Servers: []raft.Server{
-		{Suffrage: raft.Voter, ID: raft.ServerID(nodeID), Address: raft.ServerAddress(nodeID)},
-	}}
-	draft, err := newDraft(f.file(snapshotFile+stagedSuffix), newSnapshotHeader(at, alone, at.Index))
-	if err != nil {
-		return err
-	}
-	defer draft.file.Close()
-	if err := write(draft); err != nil {
-		return err
-	}
-	if err := draft.file.Sync(); err != nil {
-		return err
-	}
-	_, err = checkSnapshot(draft.file)
-	return err
-}
-
-func (f *folder) finishFounding() error {
-	err := f.handle.Sync() // the deciding rename may be a killed process's
-	for _, name := range []string{snapshotFile, logFile, identityFile} {
+func finishFounding(f *folder.Folder) error {
+	err := f.Sync() // the deciding rename may be a killed process's
+	for _, name := range foundedFiles() {
 		if err == nil {
-			err = f.rename(name+stagedSuffix, name)
+			err = f.Replace(name+stagedSuffix, name)
 		}
 		if errors.Is(err, fs.ErrNotExist) {
-			err = nil // moved before the crash, or a new node's, which has no snapshot
+			err = nil // moved before the crash, or never staged
 		}
 	}
 	if err != nil {
-		return unwritable(f.path, err)
+		return f.Unwritable(err)
 	}
 	return nil
 }
@@ -126,10 +141,9 @@ func (f *folder) finishFounding() error {
 // command behind it, committed or not. It returns the last entry's index and
 // term, 0 if the node holds nothing.
 func (d *Dir) Replay(restore func(io.Reader) error, apply func(index uint64, command []byte) error) (last, term uint64, err error) {
-	h := d.log.current()
-	term = h.Snapshot.Term
-	if h.Snapshot.Index > 0 {
-		_, stream, err := d.snapshots.Open(h.Snapshot.id())
+	newest := d.snapshots.Newest()
+	if newest.Index > 0 {
+		_, stream, err := d.snapshots.Open(newest.ID)
 		if err != nil {
 			return 0, 0, err
 		}
@@ -138,17 +152,17 @@ func (d *Dir) Replay(restore func(io.Reader) error, apply func(index uint64, com
 			return 0, 0, fmt.Errorf("loading the snapshot: %w", err)
 		}
 	}
-	for index := h.Snapshot.Index + 1; index <= h.Last; index++ {
-		var entry raft.Log
-		if err := d.log.file.get(index, &entry); err != nil {
-			return 0, 0, unreadable(d.folder.path, logFile, err)
+	entry := raft.Log{Index: newest.Index, Term: newest.Term}
+	for index := newest.Index + 1; index < d.entries.Next(); index++ {
+		if err := d.entries.GetLog(index, &entry); err != nil {
+			return 0, 0, err
 		}
-		if term = entry.Term; entry.Type != raft.LogCommand {
+		if entry.Type != raft.LogCommand {
 			continue
 		}
 		if err := apply(index, entry.Data); err != nil {
 			return 0, 0, fmt.Errorf("replaying entry %d: %w", index, err)
 		}
 	}
-	return h.next() - 1, term, nil
+	return entry.Index, entry.Term, nil
 }

@@ -1,4 +1,4 @@
-package store
+package segments
 
 import "github.com/hashicorp/raft"
 
@@ -21,7 +21,8 @@ func (c *cache) get(index uint64, entry *raft.Log) bool {
 	return true
 }
 
-// add appends entries, and forgets the rest if they don't follow on, as after a truncation.
+// add appends entries, and forgets the rest if they don't follow on, as after a deleted suffix.
+// It keeps the new ones whatever their size, since they may not be on disk yet.
 func (c *cache) add(entries []*raft.Log) {
 	for _, entry := range entries {
 		if n := len(c.entries); n > 0 && c.entries[n-1].Index+1 != entry.Index {
@@ -29,11 +30,11 @@ func (c *cache) add(entries []*raft.Log) {
 		}
 		c.entries = append(c.entries, *entry)
 		c.bytes += entryBytes(entry)
-		for len(c.entries) > maxCachedEntries || c.bytes > maxCachedBytes {
-			c.bytes -= entryBytes(&c.entries[0])
-			c.entries[0] = raft.Log{}
-			c.entries = c.entries[1:]
-		}
+	}
+	for len(c.entries) > len(entries) && (len(c.entries) > maxCachedEntries || c.bytes > maxCachedBytes) {
+		c.bytes -= entryBytes(&c.entries[0])
+		c.entries[0] = raft.Log{}
+		c.entries = c.entries[1:]
 	}
 }
 
