@@ -85,10 +85,10 @@ func TestRecoverKeepsTheSnapshotAndAllOfTheLog(t *testing.T) {
 	}
 	mustRefound(t, dir.Close())
 
-	before, _ := os.ReadFile(filepath.Join(path, "raft.db"))
+	before, _ := os.ReadFile(filepath.Join(path, "log-0000000000"))
 	preview, err := PreviewRecover(path)
 	mustRefound(t, err)
-	if after, err := os.ReadFile(filepath.Join(path, "raft.db")); err != nil || !bytes.Equal(before, after) {
+	if after, err := os.ReadFile(filepath.Join(path, "log-0000000000")); err != nil || !bytes.Equal(before, after) {
 		t.Fatalf("the preview changed the log: %v", err)
 	}
 	got, err := Recover(path)

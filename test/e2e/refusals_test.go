@@ -183,7 +183,7 @@ func TestDirectoryOfANewerFormatIsRefused(t *testing.T) {
 	t.Parallel()
 	n := rig.StartNode(t)
 	n.Terminate()
-	const identity = `{"format":2,"node_id":{"a later release":"may store anything"}}`
+	const identity = `{"format":3,"node_id":{"a later release":"may store anything"}}`
 	line := fmt.Sprintf("%s %08x\n", identity, crc32.Checksum([]byte(identity), crc32.MakeTable(crc32.Castagnoli)))
 	if err := os.WriteFile(filepath.Join(n.DataDir, "identity"), []byte(line), 0o600); err != nil {
 		t.Fatal(err)
