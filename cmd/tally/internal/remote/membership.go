@@ -56,13 +56,15 @@ func (c Cluster) ChangeMember(ctx context.Context, change Change, nameOrID strin
 		return Outcome{}, err
 	}
 	member, listed := asked.before.Member(nameOrID)
-	outcome := Outcome{Name: member.Name, ID: member.ID, Role: admin.RoleRemoved}
+	outcome := Outcome{Name: member.Name, ID: member.ID}
 	if !listed { // it joined after the status was taken
 		outcome.Name, member.ID = nameOrID, nameOrID
 	}
 	err = c.await(ctx, func(status admin.Status, err error) error {
 		if change == Remove && asked.before.ID == member.ID && hasExited(err) {
-			return nil // a removed node exits, and it is the only one that we can ask
+			// A removed node exits, and it is the only one that we can ask.
+			outcome.Role = admin.RoleRemoved
+			return nil
 		}
 		if !asked.shows(status) {
 			return errPending
