@@ -110,7 +110,7 @@ func (n *Node) run(ctx context.Context, config Config, metrics metrics) {
 		Router: n.router, Register: n.registration, Level: n.machine.Level, Fail: n.fail,
 		Witness: func() submit.Witness { return submit.Witness{NodeID: nodeID, Term: n.raft.Term()} },
 		Sent:    func(commands int) { metrics.batchCommands.Observe(float64(commands)) },
-		DiskLow: n.observer.diskLow.Load,
+		DiskLow: n.observer.diskLow.Load, Repeat: n.machine.Repeat, Log: config.Logger,
 	})
 	n.steward = &steward{raft: n.raft, leader: leader, view: n.observer.view, log: config.Logger, wake: make(chan struct{}, 1)}
 	n.link.Handle(peer.MethodPropose, leader.Propose)

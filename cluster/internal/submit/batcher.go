@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	idleAttempt = 2500 * time.Millisecond
 	// releaseEvery is how often released watches go out by themselves.
 	releaseEvery = time.Second
+	// failurePause spaces out batches and registrations that fail at once.
+	failurePause = 5 * time.Millisecond
 )
 
 var errOriginEnded = errors.New("the cluster no longer knows this node's origin")
@@ -35,12 +38,16 @@ type BatcherConfig struct {
 	Sent  func(commands int)
 	// DiskLow reports whether the cluster is refusing growing writes for lack of disk.
 	DiskLow func() bool
+	// Repeat is fsm.Machine.Repeat of this node's own replica.
+	Repeat func(batch []byte) (result []byte, ok bool)
+	Log    *slog.Logger
 }
 
 // A Batcher sends a node's requests to the leader, one batch at a time.
 type Batcher struct {
 	config     BatcherConfig
-	queue      queue
+	queue      *queue
+	screen     screen
 	registered atomic.Bool
 
 	// The rest belongs to Run.
@@ -56,17 +63,29 @@ type Batcher struct {
 	gatherer  gatherer
 	taken     []*waiter
 	requests  []*fsm.Request
+	sent      int // the number of requests in the last batch
+	lastSteps int // the number of steps in the last of those
+	// marker ends each batch that was chosen by weight. It comes back unrun if the entry's budget was spent.
+	marker fsm.Request
 }
 
 // NewBatcher returns a batcher that queues requests, and fails them when they are due, once Run is called.
 func NewBatcher(config BatcherConfig) *Batcher {
-	return &Batcher{config: config, queue: queue{wake: make(chan struct{}, 1)}}
+	q := newQueue()
+	b := &Batcher{config: config, queue: q, screen: screen{queue: q, repeat: config.Repeat}, picker: picker{scale: newScale()}}
+	b.marker.Add([][]byte{[]byte("EXISTS"), nil})
+	return b
 }
 
 // Execute runs the first steps of a request, at least one. It returns by the deadline,
 // with fsm.ErrNotApplied if no step was applied or ever will be.
 func (b *Batcher) Execute(request *fsm.Request, deadline time.Time) (fsm.Response, error) {
-	return b.queue.wait(request, deadline)
+	if !b.config.DiskLow() {
+		if response, _, err := b.queue.wait(request, deadline, false); !errors.Is(err, errUnscreened) {
+			return response, err
+		}
+	}
+	return b.screen.execute(request, deadline)
 }
 
 // Release drops a watch with the next batch.
@@ -86,13 +105,23 @@ func (b *Batcher) Run(ctx context.Context) {
 				b.config.Fail(err)
 				return
 			}
+			if !b.registered.Load() {
+				sleep(ctx.Done(), failurePause)
+			}
 			continue
 		}
-		if b.sendNext(ctx) {
+		released, resumeAt := b.take()
+		if len(b.taken) > 0 || len(released) > 0 {
+			b.send(ctx, released)
 			continue
+		}
+		var resume <-chan time.Time
+		if !resumeAt.IsZero() {
+			resume = time.After(time.Until(resumeAt))
 		}
 		select {
 		case <-b.queue.wake:
+		case <-resume:
 		case <-releases.C:
 		case <-ctx.Done():
 		}
@@ -126,40 +155,54 @@ func (b *Batcher) register() error {
 	return nil
 }
 
-// sendNext sends one batch, and reports whether there was anything to send.
-func (b *Batcher) sendNext(ctx context.Context) bool {
-	var deadline time.Time
-	b.taken, deadline = b.queue.take(&b.picker, b.taken[:0])
-	released := b.queue.takeReleased()
-	if len(b.taken) == 0 && len(released) == 0 {
-		return false
+// take chooses what the next batch holds: b.taken, and watches to release.
+func (b *Batcher) take() (released []uint64, resumeAt time.Time) {
+	diskLow := b.config.DiskLow()
+	b.taken, released = b.taken[:0], b.queue.takeReleased()
+	if !diskLow || len(released) == 0 { // they would take reads into the log with them
+		b.taken, resumeAt = b.queue.take(&b.picker, b.taken, diskLow)
 	}
+	return released, resumeAt
+}
+
+// send sends one batch and hands out what came of it.
+func (b *Batcher) send(ctx context.Context, released []uint64) {
 	method, payload := b.encode(released)
 	started := time.Now()
-	result, err := b.deliver(deadline, method, payload)
+	result, err := b.deliverBatch(started, method, payload)
 	if err == nil {
 		err = b.check(result)
 	}
-	switch {
-	case err == nil:
-		b.unsettled = false
-		took := time.Since(started)
-		b.picker.answered(took)
-		leftOut := b.queue.len()
-		if allRan := b.distribute(result.Responses); allRan && len(payload) < maxBatchBytes/2 {
-			b.gatherer.gather(ctx, &b.queue, len(b.taken), leftOut, took, b.picker.ordinary.usual(started))
-		}
-	case errors.Is(err, peer.ErrNotDone):
-		b.queue.requeue(b.taken)
-		b.queue.release(released...)
-	default:
-		b.unsettled = true
-		b.queue.release(released...)
-		for _, w := range b.taken {
-			w.finish(fsm.Response{}, err)
-		}
+	if err != nil {
+		b.giveUp(err, released, time.Since(started))
+		sleep(ctx.Done(), failurePause)
+		return
 	}
-	return true
+	b.unsettled = false
+	now, responses := time.Now(), result.Responses
+	spent := len(responses) > 0 && responses[len(responses)-1].Ran < b.lastSteps
+	if len(b.taken) > 0 {
+		b.picker.answered(b.taken, responses[:len(b.taken)], spent, now.Sub(started), now)
+	}
+	leftOut := b.queue.len()
+	b.distribute(responses)
+	if !spent && b.picker.ordinary() && len(payload) < maxBatchBytes/2 {
+		b.gatherer.gather(ctx, b.queue, len(b.taken), leftOut, now.Sub(started), b.picker.ordinaryPace.usual(now))
+	}
+}
+
+// giveUp ends a batch that got no answer. Its requests queue again if it certainly reached no log.
+func (b *Batcher) giveUp(err error, released []uint64, took time.Duration) {
+	b.queue.release(released...)
+	if errors.Is(err, peer.ErrNotDone) {
+		b.queue.requeue(b.taken)
+		return
+	}
+	b.unsettled = true
+	b.picker.ended(true, took, time.Now())
+	for _, w := range b.taken {
+		w.finish(fsm.Response{}, err)
+	}
 }
 
 func (b *Batcher) encode(released []uint64) (peer.Method, []byte) {
@@ -169,6 +212,12 @@ func (b *Batcher) encode(released []uint64) (peer.Method, []byte) {
 		b.requests = append(b.requests, w.request)
 		readsOnly = readsOnly && w.request.Timeless()
 		commands += w.request.Len()
+	}
+	if b.picker.weighed && len(b.taken) > 0 {
+		b.requests = append(b.requests, &b.marker)
+	}
+	if b.sent = len(b.requests); b.sent > 0 {
+		b.lastSteps = b.requests[b.sent-1].Len()
 	}
 	b.config.Sent(commands)
 	b.sequence++
@@ -194,22 +243,22 @@ func (b *Batcher) check(result fsm.Result) error {
 		b.registered.Store(false)
 		return errOriginEnded
 	}
-	if len(result.Responses) != len(b.taken) {
-		return fmt.Errorf("the leader answered %d of %d requests", len(result.Responses), len(b.taken))
+	if len(result.Responses) != b.sent {
+		return fmt.Errorf("the leader answered %d of %d requests", len(result.Responses), b.sent)
 	}
 	return nil
 }
 
 // distribute hands out the responses. Requests that the entry's budget didn't reach go first in the next batch.
-func (b *Batcher) distribute(responses []fsm.Response) (allRan bool) {
+func (b *Batcher) distribute(responses []fsm.Response) {
 	unrun := b.taken[:0]
 	for i, w := range b.taken {
 		if responses[i].Ran == 0 {
 			unrun = append(unrun, w)
 		} else {
+			w.batch = batchID{b.origin, b.sequence}
 			w.finish(responses[i], nil)
 		}
 	}
 	b.queue.requeue(unrun)
-	return len(unrun) == 0
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -35,6 +36,11 @@ type flakyLeader struct {
 	methods []peer.Method
 	delay   time.Duration // of each answer
 	perMiB  time.Duration // more, for a large batch
+
+	diskLow     atomic.Bool // for the stamps, and for the batcher
+	loggedBytes int
+	replica     *fsm.Machine // the batcher's own; machine unless a test sets one that is behind
+	batcher     *Batcher
 }
 
 func (l *flakyLeader) set(f fault) {
@@ -62,11 +68,12 @@ func (l *flakyLeader) latency(payload []byte) time.Duration {
 }
 
 func (l *flakyLeader) apply(proposal []byte) ([]byte, error) {
-	return l.machine.Apply(l.machine.Index()+1, fsm.Stamp{TimeMs: 1}.Entry(proposal))
+	l.loggedBytes += len(proposal)
+	return l.machine.Apply(l.machine.Index()+1, fsm.Stamp{TimeMs: 1, DiskLow: l.diskLow.Load()}.Entry(proposal))
 }
 
 func (l *flakyLeader) Call(ctx context.Context, _ string, method peer.Method, payload []byte) ([]byte, error) {
-	if !pause(ctx, l.latency(payload)) {
+	if !sleep(ctx.Done(), l.latency(payload)) {
 		return nil, ctx.Err()
 	}
 	l.mu.Lock()
@@ -74,6 +81,9 @@ func (l *flakyLeader) Call(ctx context.Context, _ string, method peer.Method, pa
 	l.methods = append(l.methods, method)
 	if method == peer.MethodRead {
 		_, payload, _ = decodeRead(payload)
+		if result, ok := l.machine.Read(payload, 1); ok && l.fault == none {
+			return result, nil
+		}
 	}
 	switch l.fault {
 	case refusing:
@@ -90,30 +100,53 @@ func (l *flakyLeader) Call(ctx context.Context, _ string, method peer.Method, pa
 	}
 }
 
+// startBatcher returns a registered batcher of the node "a", which runs until the test ends.
+func startBatcher(t *testing.T, leader Caller, diskLow func() bool, repeat func([]byte) ([]byte, bool)) *Batcher {
+	router := NewRouter(t.Context(), leader)
+	router.Follow("leader", 1)
+	var boot uint64
+	b := NewBatcher(BatcherConfig{
+		Level: func() int { return 1 }, DiskLow: diskLow, Repeat: repeat, Log: slog.New(slog.DiscardHandler),
+		Router: router, Witness: func() Witness { return Witness{"a", 1} }, Sent: func(int) {}, Fail: func(err error) { t.Error(err) },
+		Register: func() (fsm.Registration, error) {
+			boot++
+			return fsm.Registration{Member: fsm.Member{ID: "a", Name: "a", Level: fsm.Level, Boot: 2 * boot}, Origin: boot}, nil
+		},
+	})
+	go b.Run(t.Context())
+	synctest.Wait()
+	return b
+}
+
+// requestOf makes a step of each line. Commands between "MULTI " and the end of a line, with ";" between them, are a transaction.
+func requestOf(lines ...string) *fsm.Request {
+	var request fsm.Request
+	for _, line := range lines {
+		commands, isTransaction := strings.CutPrefix(line, "MULTI ")
+		if !isTransaction {
+			request.Add(bytes.Fields([]byte(line)))
+			continue
+		}
+		var transaction fsm.Transaction
+		for command := range strings.SplitSeq(commands, ";") {
+			transaction.Add(bytes.Fields([]byte(command)))
+		}
+		request.AddTransaction(&transaction, 0, 0)
+	}
+	return &request
+}
+
 // scenario runs a test in virtual time, with a registered batcher.
 func scenario(t *testing.T, test func(t *testing.T, l *flakyLeader, do func(string) (string, error))) {
 	synctest.Test(t, func(t *testing.T) {
 		l := &flakyLeader{machine: fsm.New()}
-		router := NewRouter(t.Context(), l)
-		router.Follow("leader", 1)
-		var boot uint64
-		b := NewBatcher(BatcherConfig{
-			Level:  func() int { return 1 },
-			Router: router, Witness: func() Witness { return Witness{"a", 1} }, Sent: func(int) {}, Fail: func(err error) { t.Error(err) },
-			Register: func() (fsm.Registration, error) {
-				boot++
-				return fsm.Registration{Member: fsm.Member{ID: "a", Name: "a", Level: fsm.Level, Boot: 2 * boot}, Origin: boot}, nil
-			},
-		})
-		go b.Run(t.Context())
-		synctest.Wait()
+		l.replica = l.machine
+		l.batcher = startBatcher(t, l, l.diskLow.Load, func(batch []byte) ([]byte, bool) { return l.replica.Repeat(batch) })
 		test(t, l, func(command string) (string, error) {
-			var request fsm.Request
-			request.Add(bytes.Fields([]byte(command)))
 			deadline := time.Now().Add(timeout)
-			response, err := b.Execute(&request, deadline)
-			if late := time.Since(deadline); late > resendPause {
-				t.Errorf("%s was answered %s late", command, late)
+			response, err := l.batcher.Execute(requestOf(strings.Split(command, "\n")...), deadline)
+			if late := time.Since(deadline); late > 2*failurePause {
+				t.Errorf("%.40s was answered %s late", command, late)
 			}
 			return string(response.Replies), err
 		})

@@ -9,11 +9,23 @@ import (
 	"tally/fsm"
 )
 
+// A batchID names a batch in the whole cluster.
+type batchID struct{ origin, sequence uint64 }
+
 // A waiter is one request on its way.
 type waiter struct {
 	request  *fsm.Request
 	deadline time.Time
+	admitted bool // it may enter the log while disk is short: it was screened, or has been in a batch
+
+	// These are the picker's.
+	forecast    forecast
+	hasForecast bool
+	weight      weight
+	picked      bool
+
 	response fsm.Response
+	batch    batchID // that gave the response
 	err      error
 	done     chan struct{} // gets one signal, after which only the waiter's own goroutine touches it
 }
@@ -26,42 +38,49 @@ func (w *waiter) finish(response fsm.Response, err error) {
 // queue holds what waits for the next batch. Each connection has at most one request in it,
 // and none of them has reached a log.
 type queue struct {
-	wake  chan struct{}
-	spare sync.Pool // of *waiter
+	wake   chan struct{}
+	closed chan struct{}
+	spare  sync.Pool // of *waiter
 
 	mu       sync.Mutex
 	waiters  []*waiter
-	wanted   int         // wake is signalled when this many wait, at least one
+	awaited  int         // wake is signalled after this many more have come; never if 0
 	released []uint64    // watches to drop
 	alarm    *time.Timer // fails the waiters that are due, whatever the batcher is busy with
 	alarmAt  time.Time   // no later than any waiter's deadline; zero if the alarm is off
-	closed   bool
+	stopped  bool        // closed is closed
 }
 
+func newQueue() *queue { return &queue{wake: make(chan struct{}, 1), closed: make(chan struct{})} }
+
 // wait queues a request and blocks until it is finished.
-func (q *queue) wait(request *fsm.Request, deadline time.Time) (fsm.Response, error) {
+func (q *queue) wait(request *fsm.Request, deadline time.Time, admitted bool) (fsm.Response, batchID, error) {
 	w, reused := q.spare.Get().(*waiter)
 	if !reused {
 		w = &waiter{done: make(chan struct{}, 1)}
 	}
-	w.request, w.deadline = request, deadline
+	w.request, w.deadline, w.admitted = request, deadline, admitted
 	q.push(w)
 	<-w.done
-	response, err := w.response, w.err
+	response, batch, err := w.response, w.batch, w.err
 	*w = waiter{done: w.done}
 	q.spare.Put(w)
-	return response, err
+	return response, batch, err
 }
 
 func (q *queue) push(w *waiter) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.closed {
+	if q.stopped {
 		w.finish(fsm.Response{}, fsm.ErrNotApplied)
 		return
 	}
 	q.arm(w.deadline)
-	if q.waiters = append(q.waiters, w); len(q.waiters) == max(q.wanted, 1) {
+	q.waiters = append(q.waiters, w)
+	if q.awaited > 1 {
+		q.awaited--
+	} else if q.awaited == 1 {
+		q.awaited = 0
 		select {
 		case q.wake <- struct{}{}:
 		default:
@@ -77,7 +96,6 @@ func (q *queue) len() int {
 
 // await reports whether that many requests came to wait before ctx ended.
 func (q *queue) await(ctx context.Context, waiters int) bool {
-	defer q.wakeAt(1)
 	for q.wakeAt(waiters) < waiters {
 		select {
 		case <-q.wake:
@@ -91,7 +109,7 @@ func (q *queue) await(ctx context.Context, waiters int) bool {
 func (q *queue) wakeAt(waiters int) (waiting int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.wanted = waiters
+	q.awaited = max(waiters-len(q.waiters), 0)
 	return len(q.waiters)
 }
 
@@ -115,6 +133,7 @@ func (q *queue) requeue(waiters []*waiter) {
 	defer q.mu.Unlock()
 	q.waiters = slices.Insert(q.waiters, 0, waiters...)
 	for _, w := range waiters {
+		w.admitted = true
 		q.arm(w.deadline)
 	}
 }
@@ -136,25 +155,33 @@ func (q *queue) expire() {
 }
 
 func (q *queue) failDue(now time.Time) {
+	q.fail(fsm.ErrNotApplied, func(w *waiter) bool { return q.stopped || !now.Before(w.deadline) })
+}
+
+func (q *queue) fail(err error, which func(*waiter) bool) {
 	q.waiters = slices.DeleteFunc(q.waiters, func(w *waiter) bool {
-		due := q.closed || !now.Before(w.deadline)
-		if due {
-			w.finish(fsm.Response{}, fsm.ErrNotApplied)
+		fails := which(w)
+		if fails {
+			w.finish(fsm.Response{}, err)
 		}
-		return due
+		return fails
 	})
 }
 
-// take moves the next batch's waiters to taken, and returns the earliest of their deadlines.
-func (q *queue) take(p *picker, taken []*waiter) (_ []*waiter, deadline time.Time) {
+// take moves the next batch's waiters to taken. If there are none, it is worth asking again after a signal on
+// wake, and at resumeAt unless that is zero.
+func (q *queue) take(p *picker, taken []*waiter, diskLow bool) (_ []*waiter, resumeAt time.Time) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := time.Now()
 	q.failDue(now)
-	if q.waiters, taken = p.pick(q.waiters, taken, now); len(taken) == 0 {
-		return taken, now.Add(idleAttempt)
+	if diskLow {
+		q.fail(errUnscreened, func(w *waiter) bool { return !w.admitted })
 	}
-	return taken, slices.MinFunc(taken, func(a, b *waiter) int { return a.deadline.Compare(b.deadline) }).deadline
+	if q.waiters, taken, resumeAt = p.pick(q.waiters, taken, now, diskLow); len(taken) == 0 {
+		q.awaited = 1
+	}
+	return taken, resumeAt
 }
 
 func (q *queue) takeReleased() []uint64 {
@@ -169,6 +196,22 @@ func (q *queue) takeReleased() []uint64 {
 func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.closed = true
+	q.stopped = true
+	close(q.closed)
 	q.failDue(time.Now())
+	if q.alarm != nil {
+		q.alarm.Stop()
+	}
+}
+
+// sleep waits, and reports whether it did so to the end.
+func sleep(interrupt <-chan struct{}, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-interrupt:
+		return false
+	}
 }
