@@ -1,5 +1,6 @@
 # Prometheus alert rules for one cluster, scraped in a job named "tally".
 # The sections they name are in docs/operating.md.
+# Windows hold three scrapes at the default of one a minute, so one may fail.
 groups:
   - name: tally
     rules:
@@ -28,12 +29,13 @@ groups:
           action: Run tally health against it for the reason.
 
       - alert: TallyNoFailureTolerated
+        # Not from tally_live_voters: a voter that answers but has fallen behind counts as failed.
         expr: tally_failures_tolerated{job="tally"} == 0 and tally_leader == 1 and tally_voters > 1
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: One more failure stops the cluster.
-          action: Run tally status, and bring back or replace the missing voters.
+          action: Run tally status. Bring back or replace the voters that are down or have not caught up.
 
       - alert: TallyMemberLagging
         expr: tally_member_lag_entries{job="tally"} > 5000 and on (job, instance) tally_leader == 1
@@ -41,7 +43,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.member }} stays far behind the leader."
-          action: Check its disk and network.
+          action: Check its disk, processor and network.
+
+      - alert: TallyMemberNotCaughtUp
+        # A hung disk or slow scripts keep a member back by few entries, but a long time.
+        expr: tally_member_caught_up{job="tally"} == 0 and tally_member_reachable == 1 and on (job, instance) tally_leader == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.member }} answers but does not keep up with the leader."
+          action: Check its disk, processor and network.
 
       - alert: TallyFrequentElections
         # A rolling restart takes a term or two for each node. A new member's term jumps once.
@@ -83,7 +94,7 @@ groups:
           action: Run tally verify, and report the fault with the node's log.
 
       - alert: TallyRequestsFailing
-        expr: sum by (job, instance, code) (rate(tally_errors_total{job="tally", code=~"OOM|TRYAGAIN|UNKNOWN"}[2m])) > 0
+        expr: sum by (job, instance, code) (rate(tally_errors_total{job="tally", code=~"OOM|TRYAGAIN|UNKNOWN"}[3m])) > 0
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -48,6 +48,21 @@ func TestUpKeepsOnlySecretsThatReadBack(t *testing.T) {
 	}
 }
 
+func TestUpNamesOnlyANewCluster(t *testing.T) {
+	for before, want := range map[string]string{
+		"":                                 "tally",
+		"export COMPOSE_PROJECT_NAME=shop": "shop",
+		"export TALLY_CLUSTER_NAME=prod":   "prod",
+		`echo 'COMPOSE_PROJECT_NAME="shop"' >deploy/.env`: "shop",
+		"echo TALLY_CLUSTER_SECRET=old >deploy/.env":      "",
+	} {
+		line := "(:\n" + before + "\ndeploy/up >/dev/null); deploy/up >/dev/null; . deploy/.env; echo \"$TALLY_CLUSTER_NAME\""
+		if output, err := newRepository(t)(line); err != nil || output != want+"\n" {
+			t.Errorf("after %q, got %q, %v", before, output, err)
+		}
+	}
+}
+
 func TestCDPathAddsNothingToAnExport(t *testing.T) {
 	if output, err := newRepository(t)("CDPATH=. deploy/tally export"); err != nil || output != "" {
 		t.Errorf("got %q, %v", output, err)

@@ -82,7 +82,7 @@ tests:
           - exp_labels: {job: tally, instance: a, severity: critical}
             exp_annotations:
               summary: One more failure stops the cluster.
-              action: Run tally status, and bring back or replace the missing voters.
+              action: Run tally status. Bring back or replace the voters that are down or have not caught up.
 
   - name: only the leader reports lag
     interval: 1m
@@ -100,7 +100,25 @@ tests:
           - exp_labels: {job: tally, instance: a, member: tally3, severity: warning}
             exp_annotations:
               summary: tally3 stays far behind the leader.
-              action: Check its disk and network.
+              action: Check its disk, processor and network.
+
+  - name: a member that is down is not also reported as slow
+    interval: 1m
+    input_series:
+      - {series: 'tally_member_caught_up{job="tally", instance="a", member="tally2"}', values: 0x19}
+      - {series: 'tally_member_reachable{job="tally", instance="a", member="tally2"}', values: 0x19}
+      - {series: 'tally_member_caught_up{job="tally", instance="a", member="tally3"}', values: 0x19}
+      - {series: 'tally_member_reachable{job="tally", instance="a", member="tally3"}', values: 1x19}
+      - {series: 'tally_leader{job="tally", instance="a"}', values: 1x19}
+    alert_rule_test:
+      - {alertname: TallyMemberNotCaughtUp, eval_time: 9m}
+      - alertname: TallyMemberNotCaughtUp
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {job: tally, instance: a, member: tally3, severity: warning}
+            exp_annotations:
+              summary: tally3 answers but does not keep up with the leader.
+              action: Check its disk, processor and network.
 
   - name: a rolling restart is not a storm
     interval: 1m
@@ -190,6 +208,19 @@ tests:
           - exp_labels: {job: tally, instance: a, code: UNKNOWN, severity: critical}
             exp_annotations:
               summary: Clients of a keep getting UNKNOWN.
+              action: For OOM see "A full disk or full memory". Otherwise run tally status, and look for overload.
+
+  - name: a failed scrape does not silence an outage
+    interval: 1m
+    input_series:
+      - {series: 'tally_errors_total{job="tally", instance="a", code="OOM"}', values: 0 9 18 27 _ 45 54 63 _ 81 90}
+    alert_rule_test:
+      - alertname: TallyRequestsFailing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {job: tally, instance: a, code: OOM, severity: critical}
+            exp_annotations:
+              summary: Clients of a keep getting OOM.
               action: For OOM see "A full disk or full memory". Otherwise run tally status, and look for overload.
 
   - name: clients
