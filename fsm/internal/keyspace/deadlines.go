@@ -12,6 +12,7 @@ const maxTie = 1<<spareBits - 1
 // so it needs no copying on write. The zero value is empty.
 type deadlines struct {
 	tree *btree.BTreeG[deadline]
+	peak int // the most that tree has held
 }
 
 type deadline struct {
@@ -34,12 +35,34 @@ func (d *deadlines) move(code uint64, fromMs, toMs int64) {
 		}
 	}
 	if d.tree == nil {
-		d.tree = btree.NewBTreeGOptions(deadline.before, btree.Options{NoLocks: true})
+		d.tree = newDeadlineTree()
 	}
 	for tie := uint64(0); toMs != Never && tie <= maxTie; tie++ {
 		if _, taken := d.tree.Set(deadline{toMs, code | tie}); !taken {
 			break
 		}
+	}
+	d.shrink()
+}
+
+func newDeadlineTree() *btree.BTreeG[deadline] {
+	return btree.NewBTreeGOptions(deadline.before, btree.Options{NoLocks: true})
+}
+
+// shrink gives back the room of a tree's root, which btree keeps. That adds up over many small hashes.
+func (d *deadlines) shrink() {
+	const maxRebuilt = 32
+	count := d.tree.Len()
+	d.peak = max(d.peak, count)
+	switch {
+	case count == 0:
+		*d = deadlines{}
+	case count <= maxRebuilt && count <= d.peak/4:
+		rebuilt := newDeadlineTree()
+		for _, item := range d.tree.Items() {
+			rebuilt.Load(item)
+		}
+		*d = deadlines{rebuilt, count}
 	}
 }
 

@@ -123,10 +123,13 @@ func (all *watches) add(w *watch, key uint64) {
 
 func (all *watches) drop(w *watch) {
 	for _, key := range w.keys {
-		if others := slices.DeleteFunc(all.byKey[key], func(other *watch) bool { return other == w }); len(others) > 0 {
-			all.byKey[key] = others
-		} else {
+		switch others := slices.DeleteFunc(all.byKey[key], func(other *watch) bool { return other == w }); {
+		case len(others) == 0:
 			delete(all.byKey, key)
+		case len(others) <= cap(others)/4: // the limits count watched keys, and not the room that they once took
+			all.byKey[key] = slices.Clone(others)
+		default:
+			all.byKey[key] = others
 		}
 	}
 	all.keyCount -= len(w.keys)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/bits"
 	"slices"
+	"unsafe"
 )
 
 // A page splits rather than pass either maximum, unless it holds one record. So a large value has a page
@@ -152,7 +153,8 @@ func (p *page[T]) section(from, to int) page[T] {
 // splice opens a gap of change zero elements at the index at, or drops the -change elements before it.
 // It keeps less spare room than append would, and gives room back, because pages are most of the heap.
 func splice[E any](s []E, at, change int) []E {
-	const toleratedSpare = 16
+	const toleratedSpareBytes = 32
+	toleratedSpare := toleratedSpareBytes / int(unsafe.Sizeof(s[0]))
 	size := len(s) + change
 	if size > cap(s) || cap(s) > 2*size+toleratedSpare {
 		fresh := slices.Grow([]E(nil), size+min(len(s), size)/4)[:size]

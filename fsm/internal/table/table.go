@@ -65,7 +65,12 @@ func (t *Table[T]) Put(g Generation, hash uint64, key []byte, valueBytes int, re
 			if depth == maxDepth || n.fits(at, found, len(key)+valueBytes) {
 				n.own(g)
 				if found {
-					return n.update(at, valueBytes, ref)
+					wasLarge := len(n.data) > mergeBytes/fanout
+					value, oldBytes = n.update(at, valueBytes, ref)
+					if wasLarge && len(n.data) <= mergeBytes/fanout {
+						value = t.mergeAround(hash, key)
+					}
+					return value, oldBytes
 				}
 				t.count++
 				return n.insert(at, hash, key, valueBytes, ref), -1
@@ -75,6 +80,13 @@ func (t *Table[T]) Put(g Generation, hash uint64, key []byte, valueBytes int, re
 		n.own(g)
 		n = &n.children[branch(hash, depth)]
 	}
+}
+
+// mergeAround joins the pages that a value which has shrunk no longer needs, and finds the value again.
+func (t *Table[T]) mergeAround(hash uint64, key []byte) (value []byte) {
+	t.root.mergeAlong(hash, 0)
+	r, _ := t.Get(hash, key)
+	return r.Value
 }
 
 // Delete removes key, if it is there.
@@ -140,6 +152,14 @@ func (n *node[T]) delete(g Generation, hash uint64, depth int, key []byte) bool 
 		n.mergeIfSmall()
 	}
 	return found
+}
+
+// mergeAlong expects the writer's generation to own every branch on the way to hash.
+func (n *node[T]) mergeAlong(hash uint64, depth int) {
+	if n.children != nil {
+		n.children[branch(hash, depth)].mergeAlong(hash, depth+1)
+		n.mergeIfSmall()
+	}
 }
 
 func (n *node[T]) mergeIfSmall() {
