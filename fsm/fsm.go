@@ -23,9 +23,10 @@ var ErrNewer = errors.New("newer than this build knows; upgrade tally on this no
 // Group, Summary, Subcommands, Local, Writes and Admin.
 type Command = command.Command
 
-// Commands lists the command table, group by group.
-func Commands() []*Command { return command.All() }
+// Commands lists the commands of the highest feature level, group by group.
+func Commands() []*Command { return command.Newest().Commands() }
 
 // Check finds the row for a command, which for SCRIPT is its subcommand's. errorText is Redis's error for
 // an unknown command or subcommand or a wrong number of arguments, or empty. The row is nil if the name is unknown.
-func Check(args [][]byte) (cmd *Command, errorText string) { return command.Check(args) }
+// It goes by the highest feature level; see RulesAt for the others.
+func Check(args [][]byte) (cmd *Command, errorText string) { return command.Newest().Check(args) }

@@ -92,7 +92,7 @@ func FuzzCommand(f *testing.F) {
 		r := &fsm.Request{}
 		r.Add(args)
 		value, rest := parse(n.execute(r).Replies)
-		if cmd := command.Lookup(args[0]); cmd != nil {
+		if cmd := command.Newest().Lookup(args[0]); cmd != nil {
 			cmd.Keys(args)
 		}
 		changed := strings.Join(before, "\n") != strings.Join(recordLines(t, n.Snapshot()), "\n")

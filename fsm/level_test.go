@@ -1,7 +1,9 @@
 package fsm_test
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 	"testing"
 
 	"tally/fsm"
@@ -67,4 +69,50 @@ func TestEndWatchesAbortsTheTransactionsOfOneMember(t *testing.T) {
 		t.Fatalf("EXEC gave %s through b and %s through a", ofB, ofA)
 	}
 	expectWatchers()
+}
+
+func TestTheLevelCanBeAskedFor(t *testing.T) {
+	query := request()
+	query.AddLevelQuery()
+	for want, n := range map[int]*node{1: newLevel1Node(t), fsm.Level: newNode(t)} {
+		if got := fsm.ParseLevel(n.execute(query).Replies); got != want {
+			t.Errorf("level %d is told as %d", want, got)
+		}
+	}
+}
+
+func TestScriptsAreCompiledAgainWhenTheLevelRises(t *testing.T) {
+	const (
+		refused = `return "\300"`
+		changed = `return type(tonumber('nan(1)'))`
+		nested  = `return loadstring('return 0x1p4')()`
+	)
+	var streams [][]byte
+	for _, restarts := range []struct{ before, after bool }{{}, {true, false}, {false, true}, {true, true}} {
+		n := newLevel1Node(t)
+		load := func(source string) string { return strings.Trim(n.do("SCRIPT", "LOAD", source), `"`) }
+		refusedSHA, changedSHA, nestedSHA := load(refused), load(changed), load(nested)
+		n.check("EVAL 'return 1or 2' 0", ":1")
+		n.check("EVALSHA "+refusedSHA+" 0", `","`)
+		n.check("EVALSHA "+changedSHA+" 0", `"nil"`)
+		n.check("EVALSHA "+nestedSHA+" 0", "-ERR")
+		if restarts.before {
+			n.restart()
+		}
+		earlier := n.Snapshot()
+		n.expect(fsm.RaiseLevel(2), fsm.OutcomeApplied)
+		if restarts.after {
+			n.restart()
+		}
+		if now, then := n.Stats().Scripts, restored(t, written(t, earlier)).Stats().Scripts; now != 2 || then != 4 {
+			t.Fatalf("%d scripts are cached, and %d in a snapshot from before", now, then)
+		}
+		n.check("EVALSHA "+refusedSHA+" 0", "-NOSCRIPT")
+		n.check("EVALSHA "+changedSHA+" 0", `"number"`)
+		n.check("EVALSHA "+nestedSHA+" 0", ":16")
+		n.check("EVAL '"+refused+"' 0", "-ERR Error compiling script (new function): user_script:1: escape sequence too large")
+		if streams = append(streams, written(t, n.Snapshot())); !bytes.Equal(streams[0], streams[len(streams)-1]) {
+			t.Errorf("restarts %+v gave another state", restarts)
+		}
+	}
 }

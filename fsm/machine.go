@@ -19,8 +19,8 @@ const (
 // state is all that is replicated.
 type state struct {
 	index    uint64
-	level    int
-	seeded   bool // the first registration has set the keyspace's seed
+	rules    *Rules // of the cluster's feature level
+	seeded   bool   // the first registration has set the keyspace's seed
 	roster   roster
 	keyspace *keyspace.Keyspace
 	scripts  command.ScriptCache
@@ -51,7 +51,7 @@ type summary struct {
 // New gives a machine that has applied nothing.
 func New() *Machine {
 	m := &Machine{
-		state:  state{level: 1, keyspace: keyspace.New()},
+		state:  state{rules: command.RulesAt(1), keyspace: keyspace.New()},
 		runner: batchRunner{executor: command.NewExecutor()},
 	}
 	m.summarize()
@@ -63,6 +63,7 @@ func New() *Machine {
 func (m *Machine) Apply(index uint64, entry []byte) (result []byte, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	defer m.release()
 	p := &m.proposal
 	stamp, err := p.decodeEntry(entry)
 	if err == nil && p.kind == proposalRaiseLevel && p.level > Level && m.mayRaiseTo(p.level) {
@@ -76,12 +77,17 @@ func (m *Machine) Apply(index uint64, entry []byte) (result []byte, err error) {
 	m.keyspace.Advance(stamp.TimeMs)
 	m.keyspace.Collect(collectedPerEntry)
 	switch {
-	case p.kind.level() > m.level:
+	case p.kind.level() > m.rules.Level():
 		return Result{Outcome: OutcomeRefused}.encode(), nil
 	case p.kind.isBatch():
 		return m.applyBatch(p, stamp), nil
 	}
 	return Result{Outcome: m.applyControl(p)}.encode(), nil
+}
+
+func (m *Machine) release() {
+	m.proposal.release()
+	m.runner.release()
 }
 
 func (m *Machine) applyBatch(p *proposal, stamp Stamp) []byte {
@@ -107,7 +113,7 @@ func (m *Machine) applyBatch(p *proposal, stamp Stamp) []byte {
 
 func (s *state) entry(stamp Stamp) command.Entry {
 	return command.Entry{
-		Keyspace: s.keyspace, Scripts: &s.scripts, Index: s.index, Level: s.level,
+		Keyspace: s.keyspace, Scripts: &s.scripts, Index: s.index, Rules: s.rules,
 		MaxMemoryBytes: stamp.MaxMemoryBytes, DiskLow: stamp.DiskLow,
 	}
 }
@@ -118,9 +124,10 @@ func (s *state) entry(stamp Stamp) command.Entry {
 func (m *Machine) Read(batch []byte, nowMs int64) (result []byte, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	defer m.release()
 	p := &m.proposal
-	if p.decode(batch) != nil || !p.kind.isBatch() || p.kind.level() > m.level ||
-		len(p.batch.Released) > 0 || !m.runner.timeless(p.requests) {
+	if p.decode(batch) != nil || !p.kind.isBatch() || p.kind.level() > m.rules.Level() ||
+		len(p.batch.Released) > 0 || !m.runner.timeless(m.rules, p.requests) {
 		return nil, false
 	}
 	earliestMs := m.keyspace.Observe(func() { result = m.runner.run(m.entry(Stamp{}), 0, p.requests) })

@@ -7,9 +7,6 @@ import (
 	"tally/internal/wire"
 )
 
-// Level is the highest feature level that this build knows.
-const Level = 2
-
 // entryFormat is the first byte of every log entry.
 const entryFormat = 1
 
@@ -118,6 +115,14 @@ func (p *proposal) decodeEntry(entry []byte) (Stamp, error) {
 	}
 	stamp := Stamp{TimeMs: in.Int(), MaxMemoryBytes: in.Uint(), DiskLow: in.Bool()}
 	return stamp, p.decode(in.Rest())
+}
+
+// release lets go of the encoding. A request left in the slice's spare room would keep its whole entry alive.
+func (p *proposal) release() {
+	clear(p.requests)
+	if p.requests = p.requests[:0]; cap(p.requests) > maxKeptElements || cap(p.batch.Released) > maxKeptElements {
+		*p = proposal{}
+	}
 }
 
 // decode reuses the room in p's slices.

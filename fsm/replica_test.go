@@ -19,6 +19,7 @@ var templates = strings.Split("INCR K|INCRBY K N|INCRBYFLOAT K N|INCREX K BYINT 
 	"COPY K K REPLACE|COPY K K DB 1|PEXPIRE K T|PERSIST K|PTTL K|DBSIZE|SCAN 0|KEYS *1|RANDOMKEY|SELECT 1|SELECT 0|"+
 	"SEAL K EX 1|UNSEAL K|UNSEAL K|SEALED K|ONCE F EX 1 INCR K|ONCE F EX 1 HINCRBY K F 1|"+
 	"EVAL return(math.random(9999)+redis.call('INCR',KEYS[1])) 1 K|"+
+	"EVAL return(0x1p4) 0|EVAL return(1or(2)) 0|"+
 	"EVAL for(i)=1,2 0|EVAL_RO return(redis.call('HGETALL',KEYS[1])) 1 K", "|")
 
 type generator struct {
@@ -82,12 +83,17 @@ func (g *generator) entry(index int) []byte {
 	switch {
 	case index <= 2:
 		return g.stamp.Entry(registration(strconv.Itoa(index), 1, uint64(index)).Encode())
+	case index == 300:
+		return g.stamp.Entry(fsm.RaiseLevel(2))
+	case g.IntN(100) == 0:
+		return g.stamp.Entry(fsm.EndWatches(strconv.Itoa(origin + 1)))
 	case g.IntN(30) == 0:
 		return g.stamp.Entry(fsm.Tick())
 	case g.IntN(20) > 0:
 		g.sequences[origin]++
 	}
 	batch := fsm.Batch{Origin: uint64(origin + 1), Sequence: g.sequences[origin], Requests: []*fsm.Request{g.request(), g.request()}}
+	batch.Level = 1 + g.IntN(2)*min(index/300, 1)
 	return g.stamp.Entry(batch.Encode())
 }
 

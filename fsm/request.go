@@ -40,7 +40,7 @@ func (r *Request) Reset() { r.steps, r.count, r.needsLog = r.steps[:0], 0, 0 }
 
 // Add appends a command: its name, then its arguments.
 func (r *Request) Add(args [][]byte) {
-	r.begin(stepCommand, command.Timeless(args))
+	r.begin(stepCommand, command.Newest().Timeless(args))
 	r.steps = wire.AppendList(r.steps, args)
 }
 

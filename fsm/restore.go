@@ -26,7 +26,6 @@ func (m *Machine) Restore(r io.Reader) error {
 	defer m.mu.Unlock()
 	m.expiredEarlier += m.keyspace.ExpiredKeys()
 	m.state = restored
-	m.runner.executor.Begin(command.Entry{}) // lets go of the old keyspace
 	m.summarize()
 	return nil
 }
@@ -55,13 +54,14 @@ func readState(r io.Reader) (s state, err error) {
 func (s *state) load(record []byte, loader *keyspace.Loader) error {
 	in := wire.NewReader(record)
 	switch kind := in.Byte(); {
-	case (kind == recordHead) != (s.level == 0):
+	case (kind == recordHead) != (s.rules == nil):
 		in.Fail()
 	case kind == recordHead:
-		if s.level = in.Below(math.MaxInt32); s.level > Level {
-			return fmt.Errorf("the snapshot's feature level %d is %w", s.level, ErrNewer)
+		level := in.Below(math.MaxInt32)
+		if level > Level {
+			return fmt.Errorf("the snapshot's feature level %d is %w", level, ErrNewer)
 		}
-		if s.index, s.seeded = in.Uint(), in.Bool(); s.level == 0 {
+		if s.rules, s.index, s.seeded = RulesAt(level), in.Uint(), in.Bool(); level == 0 {
 			in.Fail()
 		}
 	case kind == recordMember:
@@ -69,7 +69,7 @@ func (s *state) load(record []byte, loader *keyspace.Loader) error {
 	case kind == recordRemovedID:
 		s.roster.removed = append(s.roster.removed, in.Text())
 	case kind == recordScript:
-		if s.scripts.Restore(command.CachedScript{Loaded: in.Bool(), Source: in.Bytes()}) != nil {
+		if s.scripts.Restore(s.rules, command.CachedScript{Loaded: in.Bool(), Source: in.Bytes()}) != nil {
 			in.Fail()
 		}
 	case !s.seeded && keyspace.HoldsData(kind):

@@ -49,10 +49,7 @@ func (s *state) applyControl(p *proposal) Outcome {
 	case proposalRemoveMember:
 		s.removeMember(p.memberID)
 	case proposalRaiseLevel:
-		if !s.mayRaiseTo(p.level) {
-			return OutcomeRefused
-		}
-		s.level = p.level
+		return s.raiseLevel(p.level)
 	case proposalEndWatches:
 		return s.endWatches(p.memberID)
 	case proposalTick:
@@ -72,7 +69,7 @@ func (s *state) register(r Registration) Outcome {
 		return OutcomeApplied
 	case known && member.Boot <= roster.members[at].Boot:
 		return OutcomeSuperseded
-	case member.Level < s.level, originAt >= 0 && originAt != at, !known && len(roster.members) == maxMembers:
+	case member.Level < s.rules.Level(), originAt >= 0 && originAt != at, !known && len(roster.members) == maxMembers:
 		return OutcomeRefused
 	}
 	if !s.seeded {
@@ -126,9 +123,4 @@ func (s *state) removeMember(id string) {
 		kept := roster.removed[max(len(roster.removed)+1-maxRemovedIDs, 0):]
 		roster.removed = append(slices.Clip(kept), id)
 	}
-}
-
-func (s *state) mayRaiseTo(level int) bool {
-	members := s.roster.members
-	return level > s.level && len(members) > 0 && !slices.ContainsFunc(members, func(m Member) bool { return m.Level < level })
 }

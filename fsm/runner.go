@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	maxKeptArguments = 1 << 12
-	prefetchedSteps  = 64 // few enough for their pages' addresses to stay cached too
+	maxKeptElements = 1 << 12 // in a slice that is reused by the next entry
+	prefetchedSteps = 64      // few enough for their pages' addresses to stay cached too
 )
 
 // batchRunner hands the steps of a decoded batch to the executor. Its slices are kept only for their room.
@@ -35,12 +35,18 @@ func (b *batchRunner) run(entry command.Entry, origin uint64, requests []decoded
 		}
 		b.responses = append(b.responses, Response{Ran: ran, DB: e.SelectedDB(), Replies: e.Replies()[start:]})
 	}
-	result := Result{Responses: b.responses}.encode()
+	return Result{Responses: b.responses}.encode()
+}
+
+// release lets go of the entry and its replies. What is left in a slice's spare room would keep them alive.
+func (b *batchRunner) release() {
+	b.executor.End()
 	clear(b.responses)
-	if b.responses = b.responses[:0]; cap(b.args) > maxKeptArguments {
-		b.args = nil
+	b.responses = b.responses[:0]
+	if cap(b.args) > maxKeptElements || cap(b.responses) > maxKeptElements {
+		b.args, b.responses = nil, nil
 	}
-	return result
+	clear(b.args[:cap(b.args)])
 }
 
 // prefetch readies the keys of the first requests, at least one, and tells how many those are.
@@ -92,11 +98,11 @@ func (b *batchRunner) readArgs(in *wire.Reader) [][]byte {
 	return b.args
 }
 
-func (b *batchRunner) timeless(requests []decodedRequest) bool {
+func (b *batchRunner) timeless(rules *Rules, requests []decodedRequest) bool {
 	for _, request := range requests {
 		steps := wire.NewReader(request.steps)
 		for range request.count {
-			if readStepHead(steps).kind != stepCommand || !command.Timeless(b.readArgs(steps)) {
+			if readStepHead(steps).kind != stepCommand || !rules.Timeless(b.readArgs(steps)) {
 				return false
 			}
 		}

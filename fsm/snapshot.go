@@ -32,7 +32,7 @@ type Snapshot struct {
 func (m *Machine) Snapshot() *Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := &Snapshot{m.index, m.level, m.seeded, m.roster, m.scripts.List(), m.keyspace.Freeze()}
+	s := &Snapshot{m.index, m.rules.Level(), m.seeded, m.roster, m.scripts.List(), m.keyspace.Freeze()}
 	s.roster.origins = slices.Clone(s.roster.origins)
 	return s
 }

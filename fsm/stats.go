@@ -28,7 +28,7 @@ type DatabaseStats struct {
 func (m *Machine) stats() Stats {
 	space, counters := m.keyspace, m.runner.executor.Counters
 	stats := Stats{
-		Index: m.index, Level: m.level, ClockMs: space.NowMs(), MemoryBytes: space.MemoryBytes(),
+		Index: m.index, Level: m.rules.Level(), ClockMs: space.NowMs(), MemoryBytes: space.MemoryBytes(),
 		Scripts: m.scripts.Len(), Watches: space.Watches(),
 		ExpiredKeys: m.expiredEarlier + space.ExpiredKeys(),
 		OnceRepeats: counters.OnceRepeats, OnceConflicts: counters.OnceConflicts, Panics: counters.Panics,

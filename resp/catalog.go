@@ -22,13 +22,15 @@ var catalogCommands = &family{"command", []subcommand{
 
 func (c *conn) describeCommands(args [][]byte) {
 	if len(args) == 1 {
-		c.describeRows(fsm.Commands())
+		c.describeRows(c.server.table().Commands())
 	} else {
 		catalogCommands.run(c, args)
 	}
 }
 
-func (c *conn) countCommands([][]byte) { c.out = reply.Int(c.out, int64(len(fsm.Commands()))) }
+func (c *conn) countCommands([][]byte) {
+	c.out = reply.Int(c.out, int64(len(c.server.table().Commands())))
+}
 
 func (c *conn) listCommands(args [][]byte) {
 	wanted := func(*fsm.Command) bool { return true }
@@ -46,7 +48,7 @@ func (c *conn) listCommands(args [][]byte) {
 		return
 	}
 	var found []string
-	for _, parent := range fsm.Commands() {
+	for _, parent := range c.server.table().Commands() {
 		for _, row := range append([]*fsm.Command{parent}, parent.Subcommands()...) {
 			if wanted(row) {
 				found = append(found, row.Name())
@@ -68,10 +70,11 @@ func (c *conn) namedRows(names [][]byte) (rows []*fsm.Command, ok bool) {
 		return nil, false
 	}
 	if len(names) == 0 {
-		return fsm.Commands(), true
+		return c.server.table().Commands(), true
 	}
+	table := c.server.table()
 	for _, name := range names {
-		row, _ := fsm.Check(bytes.SplitN(name, []byte("|"), 2))
+		row, _ := table.Check(bytes.SplitN(name, []byte("|"), 2))
 		if row != nil && !is(name, row.Name()) {
 			row = nil
 		}
@@ -187,7 +190,7 @@ func (c *conn) documentRows(rows []*fsm.Command) {
 }
 
 func (c *conn) commandKeys(args [][]byte) {
-	row, errorText := fsm.Check(args[2:])
+	row, errorText := c.server.table().Check(args[2:])
 	if row == nil {
 		c.fail("ERR Invalid command specified")
 		return

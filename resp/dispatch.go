@@ -68,17 +68,19 @@ type command struct {
 
 func (cmd *command) is(trait traits) bool { return cmd.traits&trait != 0 }
 
-// commandIndex has an entry for each row and subcommand of the table, and one under nil for unknown commands.
+// commandIndex has an entry for each row and subcommand of every level, and one under nil for unknown commands.
 type commandIndex map[*fsm.Command]*command
 
 func newCommandIndex(m *metrics) commandIndex {
 	index := commandIndex{nil: {name: "unknown", calls: m.commands.WithLabelValues("unknown")}}
 	handlers := locals()
-	for _, row := range fsm.Commands() {
-		cmd := &command{local: handlers[row.Name()], name: row.Name(), calls: m.commands.WithLabelValues(row.Name())}
-		index[row] = cmd
-		for _, subcommand := range row.Subcommands() {
-			index[subcommand] = cmd
+	for level := 1; level <= fsm.Level; level++ {
+		for _, row := range fsm.RulesAt(level).Commands() {
+			cmd := &command{local: handlers[row.Name()], name: row.Name(), calls: m.commands.WithLabelValues(row.Name())}
+			index[row] = cmd
+			for _, subcommand := range row.Subcommands() {
+				index[subcommand] = cmd
+			}
 		}
 	}
 	return index
@@ -86,7 +88,7 @@ func newCommandIndex(m *metrics) commandIndex {
 
 // dispatch answers one command, or adds it to the request or the open transaction. Its checks are in Redis's order.
 func (c *conn) dispatch(args [][]byte) {
-	row, errorText := fsm.Check(args)
+	row, errorText := c.check(args)
 	cmd := c.server.commands[row]
 	c.countCall(cmd)
 	toBeCached := c.cachingRefused

@@ -21,6 +21,11 @@ const (
 
 // failRequest gives the error replies for a request that the backend could not run, and begins to fail what is behind it.
 func (c *conn) failRequest(err error, deadline time.Time) fsm.Response {
+	errorText, steps := c.beginFailing(err, deadline), c.request.Len()
+	return fsm.Response{Ran: steps, DB: c.db, Replies: bytes.Repeat(reply.Error(nil, errorText), steps)}
+}
+
+func (c *conn) beginFailing(err error, deadline time.Time) string {
 	notApplied := errors.Is(err, fsm.ErrNotApplied)
 	if notApplied {
 		c.server.sleep(time.Until(deadline)) // the rest of the client's pipeline has this long to show itself
@@ -41,8 +46,7 @@ func (c *conn) failRequest(err error, deadline time.Time) fsm.Response {
 		c.abortTransaction()
 	}
 	c.abandonWatches()
-	steps := c.request.Len()
-	return fsm.Response{Ran: steps, DB: c.db, Replies: bytes.Repeat(reply.Error(nil, errorText), steps)}
+	return errorText
 }
 
 func (c *conn) failing() bool { return !c.failingUntil.IsZero() }

@@ -37,6 +37,7 @@ type Server struct {
 	config    Config
 	started   time.Time
 	commands  commandIndex
+	levels    *levels
 	metrics   *metrics
 	inputPool *budget.Pool // large commands and queued transactions
 	replyPool *budget.Pool // unsent replies
@@ -65,6 +66,7 @@ func NewServer(config Config) *Server {
 	s := &Server{
 		config:    config,
 		started:   time.Now(),
+		levels:    newLevels(),
 		inputPool: budget.NewPool(frame.PoolBytes),
 		replyPool: budget.NewPool(replyPoolBytes),
 		guide:     sentinel.NewGuide(config.RequestTimeout),

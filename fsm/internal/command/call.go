@@ -91,10 +91,7 @@ func (c *call) run(args [][]byte) (err error) {
 
 // admit finds a command's row, and checks that this caller may run it here.
 func (c *call) admit(args [][]byte) (*Command, error) {
-	cmd, errorText := Check(args)
-	if cmd != nil && cmd.level > c.entry.Level {
-		cmd, errorText = nil, unknownCommand(args)
-	}
+	cmd, errorText := c.entry.Rules.Check(args)
 	if c.inScript {
 		if err := c.admitToScript(cmd, errorText == ""); err != nil {
 			return nil, err

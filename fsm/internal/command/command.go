@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 type flags uint32
@@ -33,7 +32,7 @@ var flagNames = []string{"write", "readonly", "denyoom", "noscript", "loading", 
 // keySpec says which arguments are keys.
 type keySpec struct {
 	first, last, step int // a negative last counts from the end
-	find              func(args [][]byte) [][]byte
+	find              func(rules *Rules, args [][]byte) [][]byte
 }
 
 // row is a line of the table.
@@ -47,9 +46,10 @@ type row struct {
 	summary string
 }
 
-// Command describes one command.
+// Command describes one command at one feature level.
 type Command struct {
 	row
+	rules       *Rules
 	group       string
 	subcommands []*Command
 }
@@ -98,7 +98,7 @@ func (c *Command) Keys(args [][]byte) [][]byte {
 	case !c.accepts(len(args)):
 		return nil
 	case c.keys.find != nil:
-		return c.keys.find(args)
+		return c.keys.find(c.rules, args)
 	case c.keys.first == 0:
 		return nil
 	case c.keys.last < 0:
@@ -119,70 +119,6 @@ func (c *Command) has(anyOf flags) bool { return c.flags&anyOf != 0 }
 
 func (c *Command) accepts(argCount int) bool {
 	return argCount == c.arity || c.arity < 0 && argCount >= -c.arity
-}
-
-var (
-	all    []*Command
-	byName = map[string]*Command{}
-)
-
-// The index is built here because the table names handlers that look commands up.
-func init() {
-	for _, family := range table() {
-		for _, row := range family.rows {
-			cmd := &Command{row: row, group: family.group}
-			if parent, _, nested := strings.Cut(row.name, "|"); nested {
-				byName[parent].subcommands = append(byName[parent].subcommands, cmd)
-			} else {
-				all, byName[row.name] = append(all, cmd), cmd
-			}
-		}
-	}
-}
-
-// All lists the commands in the order of the table.
-func All() []*Command { return slices.Clone(all) }
-
-// Lookup finds a command by its name in any letter case.
-func Lookup(name []byte) *Command {
-	var lowered [16]byte
-	if len(name) > len(lowered) {
-		return nil
-	}
-	for i, letter := range name {
-		lowered[i] = lower(letter)
-	}
-	return byName[string(lowered[:len(name)])]
-}
-
-// Check finds the row for args, or Redis's error for a name or a number of arguments that fits none.
-func Check(args [][]byte) (cmd *Command, errorText string) {
-	if len(args) > 0 {
-		cmd = Lookup(args[0])
-	}
-	if cmd == nil {
-		return nil, unknownCommand(args)
-	}
-	if cmd.subcommands != nil && len(args) > 1 {
-		at := slices.IndexFunc(cmd.subcommands, func(sub *Command) bool { return is(args[1], sub.name[len(cmd.name)+1:]) })
-		if at < 0 {
-			return nil, fmt.Sprintf("ERR unknown subcommand '%s'. Try %s HELP.", quotable(args[1], maxQuotedBytes), strings.ToUpper(cmd.name))
-		}
-		cmd = cmd.subcommands[at]
-	}
-	if !cmd.accepts(len(args)) {
-		return cmd, wrongArity(cmd.name)
-	}
-	return cmd, ""
-}
-
-// Timeless reports whether args is a read whose reply depends only on which keys are alive and what they hold.
-func Timeless(args [][]byte) bool {
-	if len(args) == 0 {
-		return false
-	}
-	cmd := Lookup(args[0])
-	return cmd != nil && cmd.flags&(readOnly|timed) == readOnly
 }
 
 const maxQuotedBytes = 128

@@ -12,20 +12,20 @@ import (
 
 func line(text string) [][]byte { return bytes.Fields([]byte(text)) }
 
-// withRow adds a command for the length of a test, and gives an executor that has begun an entry.
-func withRow(t *testing.T, r row) *Executor {
-	byName[r.name] = &Command{row: r}
-	t.Cleanup(func() { delete(byName, r.name) })
+// levelsWith gives every level's rules for a table with further rows.
+func levelsWith(rows ...row) []*Rules { return newLevels(append(table(), family{"test", rows})) }
+
+func begun(rules *Rules) *Executor {
 	e := NewExecutor()
-	e.Begin(Entry{Keyspace: keyspace.New(), Scripts: &ScriptCache{}, Level: 1})
+	e.Begin(Entry{Keyspace: keyspace.New(), Scripts: &ScriptCache{}, Rules: rules})
 	return e
 }
 
 func TestAPanicBecomesAnErrorReply(t *testing.T) {
-	e := withRow(t, row{name: "boom", arity: 1, level: 1, run: func(c *call) error {
+	e := begun(levelsWith(row{name: "boom", arity: 1, level: 1, run: func(c *call) error {
 		c.array(3)
 		panic("boom")
-	}})
+	}})[0])
 	for _, text := range []string{"BOOM", "EVAL return(redis.pcall('boom')) 0", "INCR n"} {
 		e.Command(line(text))
 	}
@@ -35,23 +35,13 @@ func TestAPanicBecomesAnErrorReply(t *testing.T) {
 	}
 }
 
-func TestACommandIsUnknownBelowItsLevel(t *testing.T) {
-	e := withRow(t, row{name: "later", arity: 1, level: 2, run: unwatch})
-	e.Command(line("later"))
-	e.entry.Level = 2
-	e.Command(line("later"))
-	if got := string(e.Replies()); got != "-ERR unknown command 'later'\r\n+OK\r\n" {
-		t.Fatalf("replied %q", got)
-	}
-}
-
 func TestKeysArePickedOut(t *testing.T) {
 	for text, want := range map[string]string{
 		"GET a": "a", "GET": "", "PING a": "", "MSET a 1 b 2": "a b", "COPY a b REPLACE": "a b", "MSETEX 2 a 1 b 2 NX": "a b",
 		"EVAL s 2 a b c": "a b", "EVAL s 3 a": "", "ONCE e DEL a b": "a b", "ONCE e EX 5 INCR a": "a", "ONCE e EX": "",
 	} {
 		args := line(text)
-		if got := string(bytes.Join(Lookup(args[0]).Keys(args), []byte(" "))); got != want {
+		if got := string(bytes.Join(Newest().Lookup(args[0]).Keys(args), []byte(" "))); got != want {
 			t.Errorf("the keys of %s are %q, want %q", text, got, want)
 		}
 	}
@@ -70,7 +60,7 @@ func TestTheManualListsEveryCommandAndNoOther(t *testing.T) {
 			listed = append(listed, strings.ToLower(syntax[:strings.IndexAny(syntax, " `")]))
 		}
 	}
-	for _, cmd := range All() {
+	for _, cmd := range Newest().Commands() {
 		want = append(want, cmd.name)
 		for _, sub := range cmd.subcommands {
 			if name := strings.ToUpper(strings.ReplaceAll(sub.name, "|", " ")); !strings.Contains(section, "`"+name) {

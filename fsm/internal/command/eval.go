@@ -30,7 +30,7 @@ func evalSHA(c *call) error {
 		return err
 	}
 	sha, _ := parseSHA(c.args[1])
-	cached := c.entry.Scripts.use(sha, false)
+	cached := c.entry.Scripts.use(c.entry.Rules, sha, false)
 	if cached == nil {
 		return errNoScript
 	}
@@ -49,13 +49,13 @@ func (c *call) parseKeyCount() (int, error) {
 
 // compile gives a script from the cache, where it puts it first if need be.
 func (c *call) compile(source []byte, loaded bool) (*cacheEntry, error) {
-	if cached := c.entry.Scripts.use(shaOf(source), loaded); cached != nil {
+	if cached := c.entry.Scripts.use(c.entry.Rules, shaOf(source), loaded); cached != nil {
 		return cached, nil
 	}
 	if err := c.afford(script.CompileWork(min(len(source), script.MaxSourceBytes)) + evictionWork); err != nil {
 		return nil, err
 	}
-	return c.entry.Scripts.add(source, loaded)
+	return c.entry.Scripts.add(c.entry.Rules, source, loaded)
 }
 
 // checkStart refuses a script before it runs. One with a shebang line has declared whether it writes.
@@ -164,7 +164,7 @@ func scriptFlush(c *call) error {
 func scriptKill(*call) error { return failure("NOTBUSY No scripts in execution right now.") }
 
 func scriptHelp(c *call) error {
-	subcommands := Lookup(c.args[0]).subcommands
+	subcommands := c.entry.Rules.Lookup(c.args[0]).subcommands
 	c.array(len(subcommands))
 	for _, sub := range subcommands {
 		c.out = reply.Status(c.out, sub.name+": "+sub.summary)

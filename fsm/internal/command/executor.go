@@ -15,7 +15,7 @@ type Entry struct {
 	Keyspace       *keyspace.Keyspace
 	Scripts        *ScriptCache
 	Index          uint64
-	Level          int
+	Rules          *Rules
 	MaxMemoryBytes uint64 // 0 for no limit
 	DiskLow        bool
 }
@@ -59,7 +59,12 @@ func NewExecutor() *Executor { return &Executor{runner: script.NewRunner()} }
 // Begin starts an entry, with a full budget and no replies.
 func (e *Executor) Begin(entry Entry) {
 	e.entry, e.work = entry, 0
-	e.step = call{Executor: e, out: emptied(e.step.out)}
+	e.step = call{Executor: e, out: e.step.out[:0]}
+}
+
+// End lets go of the entry and the keyspace, and of buffers that have grown large.
+func (e *Executor) End() {
+	e.entry, e.step = Entry{}, call{out: emptied(e.step.out)}
 	e.underOnce, e.underScript, e.scratch = call{out: emptied(e.underOnce.out)}, call{}, emptied(e.scratch)
 }
 
@@ -77,7 +82,7 @@ func (e *Executor) Serve(session Session) { e.step.Session = session }
 // SelectedDB is the connection's database, which a step may have changed.
 func (e *Executor) SelectedDB() int { return e.step.DB }
 
-// Replies gives the replies of the entry so far. They are valid until the next Begin.
+// Replies gives the replies of the entry so far. They are valid until End or the next Begin.
 func (e *Executor) Replies() []byte { return e.step.out }
 
 // Spent reports whether the entry has used its budget, so that no further step should start.
@@ -86,6 +91,11 @@ func (e *Executor) Spent() bool { return e.work >= entryWork || len(e.step.out) 
 // Command runs one command as a step.
 func (e *Executor) Command(args [][]byte) {
 	c, mark := e.beginStep()
+	if len(args) == 0 && e.entry.Rules.tellsLevel {
+		c.chargeArguments(args)
+		c.count(e.entry.Rules.level)
+		return
+	}
 	c.dispatch(args)
 	c.limitReply(mark)
 }

@@ -31,9 +31,9 @@ func splitOnce(args [][]byte) (e expiry, inner [][]byte) {
 	return expiry{inSeconds, args[3]}, args[4:]
 }
 
-func onceKeys(args [][]byte) [][]byte {
+func onceKeys(rules *Rules, args [][]byte) [][]byte {
 	_, inner := splitOnce(args)
-	if cmd, _ := Check(inner); cmd != nil && cmd.name != "once" {
+	if cmd, _ := rules.Check(inner); cmd != nil && cmd.name != "once" {
 		return cmd.Keys(inner)
 	}
 	return nil
@@ -78,7 +78,7 @@ func once(c *call) error {
 }
 
 func (c *call) admitToOnce(inner [][]byte) (*Command, error) {
-	if cmd, _ := Check(inner); cmd != nil {
+	if cmd, _ := c.entry.Rules.Check(inner); cmd != nil {
 		if cmd.name == "once" {
 			return nil, errOnceNested
 		}

@@ -9,13 +9,11 @@ import (
 	"tally/fsm/internal/script"
 )
 
-// Scripts from SCRIPT LOAD and scripts from EVAL are limited apart, so that a client that builds a new
-// source for every call cannot push out what others have loaded.
-const (
-	maxPooledScripts = 1000
-	maxPoolBytes     = 4 << 20
-	evictionWork     = maxPooledScripts / 4
-)
+// poolLimits bounds each of the cache's two pools. Scripts from SCRIPT LOAD and scripts from EVAL are limited apart,
+// so that a client that builds a new source for every call cannot push out what others have loaded.
+type poolLimits struct{ count, sourceBytes, compiledBytes int }
+
+const evictionWork = 250 // to pass over a full pool
 
 const shaDigits = 2 * sha1.Size
 
@@ -66,17 +64,26 @@ func (s *ScriptCache) List() []CachedScript {
 }
 
 // Restore adds a copy of a script that List gave.
-func (s *ScriptCache) Restore(saved CachedScript) (err error) {
-	if s.use(shaOf(saved.Source), saved.Loaded) == nil {
-		_, err = s.add(saved.Source, saved.Loaded)
+func (s *ScriptCache) Restore(rules *Rules, saved CachedScript) (err error) {
+	if s.use(rules, shaOf(saved.Source), saved.Loaded) == nil {
+		_, err = s.add(rules, saved.Source, saved.Loaded)
 	}
 	return err
+}
+
+// Recompile compiles every script under other rules, and drops those that fail or no longer fit.
+func (s *ScriptCache) Recompile(rules *Rules) {
+	scripts := s.List()
+	*s = ScriptCache{}
+	for _, saved := range scripts {
+		_ = s.Restore(rules, saved) // its callers get NOSCRIPT, and then the error from their EVAL
+	}
 }
 
 func (s *ScriptCache) has(sha scriptSHA) bool { return s.bySHA[sha] != nil }
 
 // use gives a cached script, or nil. loaded moves it to the pool of SCRIPT LOAD.
-func (s *ScriptCache) use(sha scriptSHA, loaded bool) *cacheEntry {
+func (s *ScriptCache) use(rules *Rules, sha scriptSHA, loaded bool) *cacheEntry {
 	entry := s.bySHA[sha]
 	if entry == nil {
 		return nil
@@ -91,13 +98,13 @@ func (s *ScriptCache) use(sha scriptSHA, loaded bool) *cacheEntry {
 	s.byUse[last] = entry
 	if loaded && !entry.Loaded {
 		entry.Loaded = true
-		s.trim(loaded)
+		s.trim(rules.scripts, loaded)
 	}
 	return entry
 }
 
-func (s *ScriptCache) add(source []byte, loaded bool) (*cacheEntry, error) {
-	program, err := script.Compile(source)
+func (s *ScriptCache) add(rules *Rules, source []byte, loaded bool) (*cacheEntry, error) {
+	program, err := rules.lua.Compile(source)
 	if err != nil {
 		return nil, err
 	}
@@ -106,18 +113,19 @@ func (s *ScriptCache) add(source []byte, loaded bool) (*cacheEntry, error) {
 	}
 	entry := &cacheEntry{CachedScript{bytes.Clone(source), loaded}, shaOf(source), program}
 	s.bySHA[entry.sha], s.byUse = entry, append(s.byUse, entry)
-	s.trim(loaded)
+	s.trim(rules.scripts, loaded)
 	return entry, nil
 }
 
-func (s *ScriptCache) trim(loaded bool) {
-	count, size := 0, 0
+func (s *ScriptCache) trim(limits poolLimits, loaded bool) {
+	left := limits
 	for at := len(s.byUse) - 1; at >= 0; at-- {
 		entry := s.byUse[at]
 		if entry.Loaded != loaded {
 			continue
 		}
-		if count, size = count+1, size+len(entry.Source); count > maxPooledScripts || size > maxPoolBytes {
+		left = poolLimits{left.count - 1, left.sourceBytes - len(entry.Source), left.compiledBytes - entry.program.Bytes()}
+		if min(left.count, left.sourceBytes, left.compiledBytes) < 0 {
 			delete(s.bySHA, entry.sha)
 			s.byUse = slices.Delete(s.byUse, at, at+1)
 		}

@@ -17,7 +17,7 @@ var (
 
 // countedKeys is for keys that follow their count, which is the argument at countAt.
 func countedKeys(countAt, step int) keySpec {
-	return keySpec{find: func(args [][]byte) [][]byte {
+	return keySpec{find: func(_ *Rules, args [][]byte) [][]byte {
 		count, err := strconv.Atoi(string(args[countAt]))
 		rest := args[countAt+1:]
 		if err != nil || count < 0 || count > len(rest)/step {
@@ -37,7 +37,8 @@ const (
 	session    = anytime | noScript
 )
 
-// table describes every command. A new command is a row here and a handler.
+// table describes every command. A new command is a row with the newest level, and a handler. To change a command
+// of a released level, leave its row and its handler alone, and put a row of the same name behind it.
 func table() []family {
 	return []family{
 		{"string", []row{

@@ -33,9 +33,14 @@ func usual() Invocation {
 // eval renders a script's reply, or its compile error, as the transcripts do.
 func eval(t testing.TB, r *Runner, source string, in Invocation) (rendered string, work int64) {
 	t.Helper()
-	p, err := Compile([]byte(source))
+	return evalIn(t, Level2, r, source, in)
+}
+
+func evalIn(t testing.TB, dialect *Dialect, r *Runner, source string, in Invocation) (rendered string, work int64) {
+	t.Helper()
+	p, err := dialect.Compile([]byte(source))
 	if err != nil {
-		return "-" + err.Error(), 0
+		return strings.TrimSuffix(string(reply.Error(nil, err.Error())), "\r\n"), 0
 	}
 	const earlier = "+earlier\r\n"
 	out, work := r.Run([]byte(earlier), p, in)

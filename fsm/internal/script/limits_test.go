@@ -260,7 +260,7 @@ func BenchmarkCompileLargest(b *testing.B) {
 		}
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if _, err := Compile(source); err != nil {
+				if _, err := Level2.Compile(source); err != nil {
 					b.Fatal(err)
 				}
 			}

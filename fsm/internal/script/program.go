@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"tally/fsm/internal/script/codegen"
 )
 
@@ -21,24 +19,24 @@ const (
 
 // Program is a compiled script. It is immutable, so Runners may share it.
 type Program struct {
-	main     *lua.FunctionProto
+	dialect  *Dialect
+	compiled codegen.Compiled
 	sha      string
-	bytes    int // roughly what main takes
 	readOnly bool
 	allowOOM bool
 }
 
 // Compile checks and compiles a script. An error's text is the whole Redis error.
-func Compile(source []byte) (*Program, error) {
+func (d *Dialect) Compile(source []byte) (*Program, error) {
 	if len(source) > MaxSourceBytes {
 		return nil, fmt.Errorf("ERR script exceeds the limit of %d bytes of source", MaxSourceBytes)
 	}
-	p := &Program{sha: sha1Hex(source), bytes: 16 * len(source)}
+	p := &Program{dialect: d, sha: sha1Hex(source)}
 	body, err := p.readShebang(string(source))
 	if err != nil {
 		return nil, err
 	}
-	p.main, err = codegen.Compile(codegen.Chunk{Text: body, Name: "user_script", Origin: "@user_script"}, globals)
+	p.compiled, err = codegen.Compile(codegen.Chunk{Text: body, Name: "user_script", Origin: "@user_script"}, d.language)
 	if err != nil {
 		return nil, fmt.Errorf("ERR Error compiling script (new function): %w", err)
 	}
@@ -47,6 +45,9 @@ func Compile(source []byte) (*Program, error) {
 
 // CompileWork is what Compile costs for a source of that size, in instructions, whether or not it succeeds.
 func CompileWork(sourceBytes int) int64 { return int64(codegen.Work(sourceBytes)) }
+
+// Bytes is about the memory that the program takes, and the same on every replica.
+func (p *Program) Bytes() int { return p.compiled.Bytes }
 
 // SHA is the SHA-1 of the source, in lower-case hex.
 func (p *Program) SHA() string { return p.sha }

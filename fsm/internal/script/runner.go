@@ -3,7 +3,6 @@ package script
 import (
 	"fmt"
 
-	"tally/fsm/internal/script/cjson"
 	"tally/fsm/internal/script/stdlib"
 	"tally/fsm/internal/script/vm"
 	"tally/internal/reply"
@@ -24,9 +23,6 @@ type Invocation struct {
 	MaxWork       int64  // 0, or more than the constant MaxWork: that constant
 	Seed          uint64 // starts math.random; must be the same on every replica, and should differ from run to run
 }
-
-// globals is immutable, and shared by all Programs and Runners.
-var globals = stdlib.NewGlobals(map[string]vm.Value{"redis": redisLibrary, "cjson": cjson.Library}, "KEYS", "ARGV")
 
 // maxKeptBytes bounds each buffer that a Runner keeps between runs.
 const maxKeptBytes = 64 << 10
@@ -52,7 +48,7 @@ type Runner struct {
 
 // NewRunner returns a Runner. It takes its memory at the first run.
 func NewRunner() *Runner {
-	r := &Runner{thread: vm.NewThread(stdlib.StringMeta, len(globals.Variables))}
+	r := &Runner{thread: vm.NewThread(stdlib.StringMeta, len(variables))}
 	r.thread.Owner, r.entry = r, vm.NewFunction(r.execute)
 	return r
 }
@@ -70,9 +66,9 @@ func (r *Runner) Run(out []byte, p *Program, in Invocation) (result []byte, work
 	defer r.release()
 	if p.sha != r.lastSHA {
 		r.lastSHA = p.sha
-		r.thread.Pin(p.bytes)
+		r.thread.Pin(p.Bytes())
 	}
-	r.thread.Seed = in.Seed
+	r.thread.Seed, r.thread.Numerals = in.Seed, p.dialect.numerals
 	if failure := r.thread.Run(in.MaxWork, r.entry); failure != nil {
 		return reply.Error(out, r.errorText(failure)), r.thread.Work()
 	}
@@ -89,7 +85,7 @@ func (r *Runner) execute(t *vm.Thread) int {
 		}
 		t.SetVariable(i, list)
 	}
-	r.writeValue(t.Call(t.Load(r.program.main)), 1)
+	r.writeValue(t.Call(t.Load(r.program.compiled.Main)), 1)
 	return 0
 }
 

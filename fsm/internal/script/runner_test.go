@@ -46,14 +46,16 @@ func TestAUsedRunnerEqualsAFreshOne(t *testing.T) {
 // Log entries are replayed by later builds and on other CPUs, so neither replies nor prices may drift.
 // After a change to the test scripts alone, take the new digest. Any other change needs a feature level.
 func TestRepliesAndPricesNeverChange(t *testing.T) {
-	digest, r, in := sha256.New(), NewRunner(), usual()
-	in.MaxWork = 100_000
-	for _, source := range everyKindOfScript(t) {
-		got, work := eval(t, r, source, in)
-		fmt.Fprintln(digest, got, work)
-	}
-	if got, want := fmt.Sprintf("%x", digest.Sum(nil)[:8]), "de95faef7b49176e"; got != want {
-		t.Errorf("digest %s, want %s", got, want)
+	for dialect, want := range map[*Dialect]string{Level1: "de95faef7b49176e", Level2: "de95faef7b49176e"} {
+		digest, r, in := sha256.New(), NewRunner(), usual()
+		in.MaxWork = 100_000
+		for _, source := range everyKindOfScript(t) {
+			got, work := evalIn(t, dialect, r, source, in)
+			fmt.Fprintln(digest, got, work)
+		}
+		if got := fmt.Sprintf("%x", digest.Sum(nil)[:8]); got != want {
+			t.Errorf("digest %s, want %s", got, want)
+		}
 	}
 }
 
@@ -61,7 +63,7 @@ func TestRepliesAndPricesNeverChange(t *testing.T) {
 func TestRunnersShareNothingWritable(t *testing.T) {
 	var programs []*Program
 	for _, source := range slices.Concat(corpus(t), meddlers) {
-		if p, err := Compile([]byte(source)); err == nil {
+		if p, err := Level2.Compile([]byte(source)); err == nil {
 			programs = append(programs, p)
 		}
 	}
@@ -112,7 +114,7 @@ func TestShebangFlags(t *testing.T) {
 	for source, want := range map[string][2]bool{
 		"return 1": {}, "#!lua\n": {}, "#!lua flags=allow-oom\n": {false, true}, "#!lua flags=no-cluster,no-writes\r\n": {true, true},
 	} {
-		p, err := Compile([]byte(source))
+		p, err := Level2.Compile([]byte(source))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -213,7 +215,7 @@ func FuzzFormat(f *testing.F) {
 }
 
 func BenchmarkLimiter(b *testing.B) {
-	p, err := Compile([]byte(limiter))
+	p, err := Level2.Compile([]byte(limiter))
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -5,13 +5,10 @@
 package codegen
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/ast"
-	"github.com/yuin/gopher-lua/parse"
 
 	"tally/fsm/internal/script/vm"
 )
@@ -33,23 +30,32 @@ const maxDepth = 10_000
 // Work is what Compile costs for a source of that size, in instructions.
 func Work(sourceBytes int) int { return 200 + 12*min(sourceBytes, MaxSourceBytes) }
 
-// Globals are all the globals that there are. Since none can be assigned, most are resolved while compiling.
-type Globals struct {
-	Table     *vm.Table // read-only, as is every table in it; decides what an unknown name does
-	Variables []string  // the names of a Thread's variables
+// Language is what a chunk is compiled against.
+type Language struct {
+	Parse Parser
+	// Globals is read-only, as is every table in it, so most names are resolved while compiling.
+	// It also decides what an unknown name does.
+	Globals   *vm.Table
+	Variables []string // the names of a Thread's variables
 }
 
 // Chunk is a piece of source text, with the names that errors give it.
 type Chunk struct{ Text, Name, Origin string }
 
-// Compile returns the chunk's main function, which is immutable. An error's text is in Lua's form.
-func Compile(chunk Chunk, globals Globals) (main *lua.FunctionProto, err error) {
+// Compiled is a compiled chunk. It is immutable.
+type Compiled struct {
+	Main  *lua.FunctionProto
+	Bytes int // about what it takes in memory, computed from counts and lengths
+}
+
+// Compile compiles a chunk. An error's text is in Lua's form.
+func Compile(chunk Chunk, language Language) (compiled Compiled, err error) {
 	if len(chunk.Text) > MaxSourceBytes {
-		return nil, fmt.Errorf("%s: chunk exceeds the limit of %d bytes", chunk.Name, MaxSourceBytes)
+		return compiled, fmt.Errorf("%s: chunk exceeds the limit of %d bytes", chunk.Name, MaxSourceBytes)
 	}
-	body, err := parse.Parse(strings.NewReader(chunk.Text), chunk.Name)
+	body, err := language.Parse(chunk)
 	if err != nil {
-		return nil, syntaxError(chunk, err)
+		return compiled, err
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -60,25 +66,13 @@ func Compile(chunk Chunk, globals Globals) (main *lua.FunctionProto, err error) 
 			err = fmt.Errorf("%s:%d: %s", chunk.Name, refused.line, refused.reason)
 		}
 	}()
-	c := &compiler{chunk: chunk, globals: globals, numbers: map[string]float64{}}
-	main = c.main(body)
+	c := &compiler{chunk: chunk, language: language, numbers: map[string]float64{}}
+	main := c.main(body)
 	if c.foundShared {
 		// Which variables need a cell shows only after their declarations have been compiled.
 		main = c.main(body)
 	}
-	return main, nil
-}
-
-func syntaxError(chunk Chunk, err error) error {
-	var syntax *parse.Error
-	if !errors.As(err, &syntax) {
-		return fmt.Errorf("%s: %w", chunk.Name, err)
-	}
-	line, near := syntax.Pos.Line, syntax.Token
-	if line == parse.EOF {
-		line, near = 1+strings.Count(chunk.Text, "\n"), "<eof>"
-	}
-	return fmt.Errorf("%s:%d: %s near '%.80s'", chunk.Name, line, syntax.Message, near)
+	return Compiled{main, c.bytes}, nil
 }
 
 // refusal is the panic that ends compiling.
@@ -89,21 +83,24 @@ type refusal struct {
 
 // compiler holds what the functions of a chunk share.
 type compiler struct {
-	chunk       Chunk
-	globals     Globals
-	numbers     map[string]float64 // literals already parsed
-	depth       int
-	nesting     int
-	visible     map[string]*variable // the innermost declaration of each name
-	variables   []*variable          // in order of declaration; kept for the second pass
-	declared    int                  // in this pass
-	foundShared bool
+	chunk        Chunk
+	language     Language
+	numbers      map[string]float64 // literals already parsed
+	depth        int
+	nesting      int
+	visible      map[string]*variable // the innermost declaration of each name
+	variables    []*variable          // in order of declaration; kept for the second pass
+	declared     int                  // in this pass
+	foundShared  bool
+	operandNames map[vm.Operand]*vm.Operand // in this pass
+	bytes        int                        // that the functions of this pass take
 }
 
 func (c *compiler) main(body []ast.Stmt) *lua.FunctionProto {
 	c.visible, c.declared = map[string]*variable{}, 0
+	c.operandNames, c.bytes = map[vm.Operand]*vm.Operand{}, 0
 	f := c.newFunction(nil, 1)
-	for _, name := range c.globals.Variables {
+	for _, name := range c.language.Variables {
 		v := &variable{name: name, global: true}
 		c.visible[name] = v
 		f.upvalues = append(f.upvalues, v)

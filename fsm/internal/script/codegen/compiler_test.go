@@ -29,12 +29,12 @@ func TestWhatGopherLuaMiscompiles(t *testing.T) {
 }
 
 func run(t *testing.T, source string) (result vm.Value) {
-	chunk, err := Compile(Chunk{Text: source}, Globals{Table: vm.NewLibrary(nil, nil)})
+	chunk, err := Compile(Chunk{Text: source}, Language{Parse: Parse, Globals: vm.NewLibrary(nil, nil)})
 	if err != nil {
 		t.Fatal(err)
 	}
 	failure := vm.NewThread(nil, 0).Run(1000, vm.NewFunction(func(thread *vm.Thread) int {
-		result = thread.Call(thread.Load(chunk))
+		result = thread.Call(thread.Load(chunk.Main))
 		return 0
 	}))
 	if failure != nil {

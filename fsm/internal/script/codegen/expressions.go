@@ -28,7 +28,7 @@ func (f *function) known(e ast.Expr) vm.Value {
 		}
 	case *ast.IdentExpr:
 		if f.visible[e.Value] == nil {
-			return fieldOf(f.globals.Table, e.Value)
+			return fieldOf(f.language.Globals, e.Value)
 		}
 	case *ast.AttrGetExpr:
 		name, named := e.Object.(*ast.IdentExpr)

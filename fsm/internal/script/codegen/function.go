@@ -3,7 +3,6 @@ package codegen
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	lua "github.com/yuin/gopher-lua"
 	"github.com/yuin/gopher-lua/ast"
@@ -55,6 +54,7 @@ func (f *function) compile(parameters *ast.ParList, body []ast.Stmt) *lua.Functi
 	f.leaveScope(0)
 	f.emit(lua.OP_RETURN, 0, 1, 0)
 	f.proto.NumUpvalues = uint8(len(f.upvalues))
+	f.finish()
 	return f.proto
 }
 
@@ -104,19 +104,17 @@ func (f *function) emit(op, a, b, c int) { f.emitWide(op, a, c<<9|b) }
 
 func (f *function) emitWide(op, a, bx int) {
 	f.proto.Code = append(f.proto.Code, uint32(op<<26|a<<18|bx))
-	f.proto.DbgSourcePositions = append(f.proto.DbgSourcePositions, f.here())
 	f.source.Lines = append(f.source.Lines, int32(f.line))
 }
 
 // name records where the operands of the last instruction came from.
 func (f *function) name(operands ...vm.Operand) {
-	if !slices.ContainsFunc(operands, func(o vm.Operand) bool { return o.Kind != "" }) {
-		return
+	for place, operand := range operands {
+		if operand.Kind != "" {
+			named := vm.NamedOperand{Operand: f.intern(operand), Instruction: int32(f.here() - 1), Place: int32(place)}
+			f.source.Operands = append(f.source.Operands, named)
+		}
 	}
-	if f.source.Operands == nil {
-		f.source.Operands = map[int][]vm.Operand{}
-	}
-	f.source.Operands[f.here()-1] = operands
 }
 
 // jump emits a jump whose target land or aim sets later.

@@ -74,7 +74,7 @@ func (f *function) upvalue(v *variable) int {
 	i := slices.Index(f.upvalues, v)
 	if i < 0 {
 		i = len(f.upvalues)
-		f.checkLimit(i+1, maxUpvalues+len(f.globals.Variables), "upvalues")
+		f.checkLimit(i+1, maxUpvalues+len(f.language.Variables), "upvalues")
 		f.upvalues = append(f.upvalues, v)
 		v.captured = true
 	}
@@ -117,7 +117,7 @@ func (f *function) isCellLocal(e ast.Expr) bool {
 func (f *function) load(name string, to int) {
 	switch v := f.visible[name]; {
 	case v == nil:
-		f.emit(lua.OP_GETTABLE, to, f.pushConstant(f.globals.Table), f.constantOperand(vm.String(name)))
+		f.emit(lua.OP_GETTABLE, to, f.pushConstant(f.language.Globals), f.constantOperand(vm.String(name)))
 	case v.inCell:
 		f.emit(lua.OP_GETTABLE, to, f.holder(v), f.constantOperand(cellKey))
 	case v.owner == f:
@@ -130,7 +130,7 @@ func (f *function) load(name string, to int) {
 func (f *function) store(name string, from int) {
 	v := f.visible[name]
 	if v == nil || v.global {
-		f.emit(lua.OP_SETTABLE, f.pushConstant(f.globals.Table), f.constantOperand(vm.String(name)), from)
+		f.emit(lua.OP_SETTABLE, f.pushConstant(f.language.Globals), f.constantOperand(vm.String(name)), from)
 		return
 	}
 	v.assigned = true

@@ -4,38 +4,35 @@
 package stdlib
 
 import (
-	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"tally/fsm/internal/script/codegen"
 	"tally/fsm/internal/script/vm"
 )
 
-// NewGlobals returns the standard libraries together with more, and the names of a Thread's variables.
-func NewGlobals(more map[string]vm.Value, variables ...string) codegen.Globals {
-	globals := &codegen.Globals{Variables: variables}
+// NewLanguage returns a language with the standard libraries and more, and with the names of a Thread's variables.
+func NewLanguage(parse codegen.Parser, more map[string]vm.Value, variables ...string) codegen.Language {
+	language := &codegen.Language{Parse: parse, Variables: variables}
 	values := map[string]vm.Value{
 		"_G": vm.Nil, "_VERSION": vm.String("Lua 5.1"), "next": next,
 		"bit": bitLibrary, "math": mathLibrary, "string": stringLibrary, "table": tableLibrary,
 	}
 	maps.Copy(values, more)
-	globals.Table = vm.NewLibrary(map[string]vm.Builtin{
+	language.Globals = vm.NewLibrary(map[string]vm.Builtin{
 		"assert": assert, "error": raise, "pcall": pcall, "xpcall": xpcall,
 		"ipairs": ipairs, "pairs": pairs, "select": selectArgs, "unpack": unpack,
 		"getmetatable": getMetatable, "setmetatable": setMetatable,
 		"rawequal": rawEqual, "rawget": rawGet, "rawset": rawSet,
 		"tonumber": toNumber, "tostring": toString, "type": typeOf,
 		"collectgarbage": collectGarbage, "gcinfo": allocatedKiB,
-		"load":       func(t *vm.Thread) int { return load(t, *globals) },
-		"loadstring": func(t *vm.Thread) int { return loadString(t, *globals) },
+		"load":       func(t *vm.Thread) int { return load(t, *language) },
+		"loadstring": func(t *vm.Thread) int { return loadString(t, *language) },
 	}, values)
-	globals.Table.Define("_G", globals.Table)
-	globals.Table.WithMeta(vm.NewLibrary(map[string]vm.Builtin{"__index": func(t *vm.Thread) int {
+	language.Globals.Define("_G", language.Globals)
+	language.Globals.WithMeta(vm.NewLibrary(map[string]vm.Builtin{"__index": func(t *vm.Thread) int {
 		name := t.CheckString(2)
 		if i := slices.Index(variables, name); i >= 0 {
 			return t.Return(t.Variable(i))
@@ -43,7 +40,7 @@ func NewGlobals(more map[string]vm.Value, variables ...string) codegen.Globals {
 		t.Errorf("Script attempted to access nonexistent global variable '%s'", name)
 		return 0
 	}}, nil))
-	return *globals
+	return *language
 }
 
 func assert(t *vm.Thread) int {
@@ -190,31 +187,12 @@ func toNumber(t *vm.Thread) int {
 			t.ArgError(2, "base out of range")
 		}
 		t.Spend(len(text) / 4)
-		n, ok = parseUnsigned(text, base)
+		n, ok = t.Numerals.Unsigned(text, base)
 	}
 	if !ok {
 		return t.Return(vm.Nil)
 	}
 	return t.Return(vm.Number(n))
-}
-
-// parseUnsigned is C's strtoul, which wraps a negative number and stops at the largest.
-func parseUnsigned(text string, base int) (float64, bool) {
-	digits, negative := strings.CutPrefix(strings.Trim(text, vm.Spaces), "-")
-	if !negative {
-		digits = strings.TrimPrefix(digits, "+")
-	}
-	if base == 16 && len(digits) > 2 && strings.EqualFold(digits[:2], "0x") {
-		digits = digits[2:]
-	}
-	n, err := strconv.ParseUint(digits, base, 64)
-	if errors.Is(err, strconv.ErrRange) {
-		return math.MaxUint64, true
-	}
-	if negative {
-		n = -n
-	}
-	return float64(n), err == nil
 }
 
 // serials numbers a run's tables and functions as tostring first meets them, in place of addresses.

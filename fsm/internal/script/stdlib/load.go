@@ -10,12 +10,12 @@ import (
 // compiledBytesPerByte is the memory charged for each byte of source.
 const compiledBytesPerByte = 64
 
-func loadString(t *vm.Thread, globals codegen.Globals) int {
+func loadString(t *vm.Thread, language codegen.Language) int {
 	text := t.CheckString(1)
-	return compile(t, globals, text, t.OptString(2, text))
+	return compile(t, language, text, t.OptString(2, text))
 }
 
-func load(t *vm.Thread, globals codegen.Globals) int {
+func load(t *vm.Thread, language codegen.Language) int {
 	reader, origin, text := t.CheckFunction(1), t.OptString(2, "=(load)"), t.NewBuffer()
 	for piece := t.Call(reader); piece != vm.Nil && piece != vm.String(""); piece = t.Call(reader) {
 		more, ok := t.ToString(piece)
@@ -24,18 +24,18 @@ func load(t *vm.Thread, globals codegen.Globals) int {
 		}
 		text.Add(more)
 	}
-	return compile(t, globals, text.Value().String(), origin)
+	return compile(t, language, text.Value().String(), origin)
 }
 
-func compile(t *vm.Thread, globals codegen.Globals, text, origin string) int {
+func compile(t *vm.Thread, language codegen.Language, text, origin string) int {
 	t.Spend(codegen.Work(len(text)))
 	t.Allocate(compiledBytesPerByte * (16 + min(len(text), codegen.MaxSourceBytes)))
 	origin = origin[:min(len(origin), 200)]
-	chunk, err := codegen.Compile(codegen.Chunk{Text: text, Name: chunkName(origin), Origin: origin}, globals)
+	chunk, err := codegen.Compile(codegen.Chunk{Text: text, Name: chunkName(origin), Origin: origin}, language)
 	if err != nil {
 		return t.Return(vm.Nil, vm.String(err.Error()))
 	}
-	return t.Return(t.Load(chunk))
+	return t.Return(t.Load(chunk.Main))
 }
 
 // chunkName is the short form in which Lua's messages name a chunk.

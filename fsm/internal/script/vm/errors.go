@@ -1,7 +1,9 @@
 package vm
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -23,10 +25,16 @@ type Error struct {
 // gopher-lua tells a frame's line but not its instruction, so the "line" that it is given for each
 // instruction is the instruction's number, from 1.
 type Source struct {
-	Name     string            // as error() prints it
-	Origin   string            // as Redis's error suffix prints it
-	Lines    []int32           // by instruction
-	Operands map[int][]Operand // by instruction, where an operand has a name
+	Name     string         // as error() prints it
+	Origin   string         // as Redis's error suffix prints it
+	Lines    []int32        // by instruction
+	Operands []NamedOperand // in the order of their instructions
+}
+
+// NamedOperand is an operand that has a name, and its place among those of an instruction.
+type NamedOperand struct {
+	*Operand
+	Instruction, Place int32
 }
 
 // Operand names where a value came from. The zero Operand is an unnamed value.
@@ -69,10 +77,16 @@ func (f frame) position() string {
 }
 
 func (f frame) operand(i int) Operand {
-	if f.source == nil || i >= len(f.source.Operands[f.pc]) {
+	if f.source == nil {
 		return Operand{}
 	}
-	return f.source.Operands[f.pc][i]
+	at, found := slices.BinarySearchFunc(f.source.Operands, f.pc, func(named NamedOperand, pc int) int {
+		return cmp.Or(cmp.Compare(int(named.Instruction), pc), cmp.Compare(int(named.Place), i))
+	})
+	if !found {
+		return Operand{}
+	}
+	return *f.source.Operands[at].Operand
 }
 
 // Where is the "user_script:1: " of the function that many calls up, or empty for a builtin.

@@ -1,7 +1,6 @@
 package vm
 
 import (
-	"errors"
 	"math"
 	"strconv"
 	"strings"
@@ -9,6 +8,9 @@ import (
 
 // Spaces are the bytes that C's isspace accepts.
 const Spaces = " \t\n\v\f\r"
+
+// NameBytes are those of a name, in C and in Lua.
+const NameBytes = "0123456789_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 // ToNumber converts a number, or a string that reads as one.
 func (t *Thread) ToNumber(v Value) (float64, bool) {
@@ -21,10 +23,10 @@ func (t *Thread) ToNumber(v Value) (float64, bool) {
 	return 0, false
 }
 
-// ParseNumber is the function of that name, charged to the run.
+// ParseNumber reads a number, and charges the run for it.
 func (t *Thread) ParseNumber(text string) (float64, bool) {
 	t.Spend(1 + len(text)/4)
-	n, ok := ParseNumber(text)
+	n, ok := t.Numerals.Float(text)
 	if ok {
 		t.Spend(ParseWork(text, n))
 	}
@@ -55,24 +57,6 @@ func FormatWork(n float64, places int) int {
 func binaryDigits(n float64) int {
 	exponent := int(math.Float64bits(n)>>52&0x7ff) - 1023
 	return max(exponent, -exponent)
-}
-
-// ParseNumber reads a number as Lua 5.1 does, by C's strtod: decimal or hexadecimal, never octal, with spaces around it.
-func ParseNumber(text string) (float64, bool) {
-	text, _, _ = strings.Cut(text, "\x00")
-	text = strings.Trim(text, Spaces)
-	digits := text
-	if text != "" && (text[0] == '-' || text[0] == '+') {
-		digits = text[1:]
-	}
-	if strings.EqualFold(digits, "nan") {
-		return math.NaN(), true
-	}
-	if len(digits) > 2 && digits[0] == '0' && digits[1]|0x20 == 'x' && !strings.ContainsAny(digits, "pP") {
-		text += "p0" // Go wants an exponent
-	}
-	n, err := strconv.ParseFloat(text, 64)
-	return n, (err == nil || errors.Is(err, strconv.ErrRange)) && !strings.Contains(text, "_")
 }
 
 // ToString converts a string or a number.

@@ -34,13 +34,15 @@ type Thread struct {
 
 	// Seed starts the run's random numbers.
 	Seed uint64
+	// Numerals reads the run's strings as numbers.
+	Numerals *Numerals
 	// Owner lets the builtins of whoever made the Thread find their way back.
 	Owner any
 }
 
 // NewThread returns a Thread with room for that many variables: the globals that differ from run to run.
 func NewThread(stringMeta *Table, variables int) *Thread {
-	t := &Thread{stringMeta: stringMeta, locals: map[reflect.Type]any{}}
+	t := &Thread{stringMeta: stringMeta, Numerals: CNumerals, locals: map[reflect.Type]any{}}
 	for range variables {
 		t.variables = append(t.variables, &lua.Upvalue{})
 	}
