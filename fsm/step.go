@@ -40,7 +40,7 @@ func (r *Request) Sibling() *Request {
 
 // AddStep appends a copy of a step of another request.
 func (r *Request) AddStep(s Step) {
-	r.begin(s.head.kind, s.head.kind == stepCommand && command.Timeless(wire.NewReader(s.lists).List(nil)))
+	r.begin(s.head.kind, s.head.kind == stepCommand && command.Newest().Timeless(wire.NewReader(s.lists).List(nil)))
 	r.steps = append(r.steps, s.encoded[1:]...) // begin has written the kind
 }
 
