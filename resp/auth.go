@@ -24,18 +24,20 @@ func (c *conn) isAdmin() bool { return c.user == adminUser || c.server.config.Ad
 
 // signIn changes nothing but the reply if it fails.
 func (c *conn) signIn(user, password []byte) bool {
-	config := &c.server.config
+	config, name := &c.server.config, defaultUser
 	switch {
 	case string(user) == defaultUser && (config.Password == "" || matches(password, config.Password)):
-		c.user = defaultUser
 	case string(user) == adminUser && config.AdminPassword != "" && matches(password, config.AdminPassword):
-		c.user = adminUser
+		name = adminUser
 	default:
 		c.server.warn("a client gave a wrong user or password", "client", c.socket.RemoteAddr())
 		c.fail(errWrongPassword)
 		return false
 	}
-	c.authenticated = true
+	if !c.prove() {
+		return false
+	}
+	c.user, c.authenticated = name, true
 	return true
 }
 
@@ -122,6 +124,6 @@ func (c *conn) hello(args [][]byte) {
 	c.bulks("server", "redis", "version", redisVersion, "proto")
 	c.out = reply.Int(c.out, c.protocolVersion())
 	c.out = reply.Int(reply.BulkString(c.out, "id"), c.id)
-	c.bulks("mode", "standalone", "role", "master", "modules")
+	c.bulks("mode", "standalone", "role", c.helloRole(), "modules")
 	c.out = reply.Array(c.out, 0)
 }

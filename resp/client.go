@@ -26,6 +26,12 @@ type profile struct {
 	patternCount   int
 	lastCommand    string
 	activeAt       time.Time
+
+	// As show last saw them.
+	queuedCommands int // -1 outside MULTI
+	queuedBytes    int
+	inputBytes     int // read, and not yet run
+	inputCapacity  int
 }
 
 func (p *profile) protocolVersion() int64 {
@@ -143,6 +149,7 @@ func (c *conn) acceptSwitch(args [][]byte) {
 
 func (c *conn) clientInfo([][]byte) {
 	c.lastCommand = "client|info"
+	c.show()
 	c.out = c.protocol.Verbatim(c.out, "txt", c.appendDescription(nil, &c.profile))
 }
 
@@ -158,7 +165,7 @@ func (c *conn) listClients(args [][]byte) {
 	slices.SortFunc(all, func(a, b *conn) int { return cmp.Compare(a.id, b.id) })
 	var lines []byte
 	for _, other := range all {
-		if other.admitted() && wanted(other) {
+		if other.hasPlace.Load() && wanted(other) {
 			other.shownMu.Lock()
 			lines = other.appendDescription(lines, &other.shown)
 			other.shownMu.Unlock()
@@ -169,6 +176,11 @@ func (c *conn) listClients(args [][]byte) {
 
 // show lets other connections see this one's profile as it is now.
 func (c *conn) show() {
+	c.queuedCommands, c.queuedBytes = -1, c.transaction.bytes()
+	if t := &c.transaction; t.open {
+		c.queuedCommands = t.commands.Len() + len(t.locals)
+	}
+	c.inputBytes, c.inputCapacity = c.in.Buffered(), c.in.Capacity()
 	c.shownMu.Lock()
 	c.shown = c.profile
 	c.shownMu.Unlock()
@@ -201,18 +213,25 @@ func parseClientFilter(args [][]byte) (wanted func(*conn) bool, errorText string
 	return nil, errSyntax
 }
 
-// appendDescription reads nothing of c that changes, so it is safe on another's connection.
+// appendDescription reads only what is safe on another's connection. redis-py fails without any of the numbers,
+// so those that Tally has no use for are there as 0.
 func (c *conn) appendDescription(out []byte, p *profile) []byte {
 	flags := ""
 	if p.channelCount+p.patternCount > 0 {
 		flags += "P"
 	}
+	if p.queuedCommands >= 0 {
+		flags += "x"
+	}
 	if p.tracking {
 		flags += "t"
 	}
-	return fmt.Appendf(out, "id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d cmd=%s user=%s "+
-		"resp=%d lib-name=%s lib-ver=%s\n",
+	unsent := c.socket.UnsentBytes()
+	out = fmt.Appendf(out, "id=%d addr=%s laddr=%s name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ",
 		c.id, c.socket.RemoteAddr(), c.socket.LocalAddr(), p.name, time.Since(c.created)/time.Second, time.Since(p.activeAt)/time.Second,
-		cmp.Or(flags, "N"), p.db, p.channelCount, p.patternCount, cmp.Or(p.lastCommand, "NULL"), p.user,
-		p.protocolVersion(), p.libraryName, p.libraryVersion)
+		cmp.Or(flags, "N"), p.db, p.channelCount, p.patternCount)
+	out = fmt.Appendf(out, "ssub=0 multi=%d qbuf=%d qbuf-free=%d argv-mem=0 multi-mem=%d obl=0 oll=0 omem=%d tot-mem=%d ",
+		p.queuedCommands, p.inputBytes, p.inputCapacity-p.inputBytes, p.queuedBytes, unsent, p.inputCapacity+p.queuedBytes+unsent)
+	return fmt.Appendf(out, "cmd=%s user=%s resp=%d lib-name=%s lib-ver=%s\n",
+		cmp.Or(p.lastCommand, "NULL"), p.user, p.protocolVersion(), p.libraryName, p.libraryVersion)
 }

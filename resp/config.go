@@ -42,6 +42,12 @@ type Status struct {
 	Peers          []Peer
 	MaxMemoryBytes uint64 // 0 for no limit
 	State          fsm.Stats
+
+	// MasterID is the ID of the member that every node names to Sentinel clients.
+	// While none is known it is empty, and a node that serves names itself.
+	MasterID string
+	// WithoutQuorumFor is 0 while the node has a quorum. From RequestTimeout on, the node answers as a replica.
+	WithoutQuorumFor time.Duration
 }
 
 // Peer is another member of the cluster.
@@ -70,7 +76,7 @@ type Config struct {
 	// RequestTimeout is how long a command waits for a quorum; 2.5 s if zero. A longer one rides out
 	// longer elections, but common clients resend by themselves after 3 s, and so count twice.
 	RequestTimeout time.Duration
-	MaxClients     int // 10,000 if zero
+	MaxClients     int // 10,000 if zero; the server may hold ExtraConnections more
 
 	Password      string      // of the user "default"; if empty, clients need none
 	AdminPassword string      // of the user "admin"; if empty, "default" has its rights

@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"container/list"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -31,7 +32,7 @@ const (
 // A conn is one client. Its goroutine owns every field unless a comment says otherwise.
 type conn struct {
 	server     *Server
-	id         int64 // 0 for a client that is turned away; set before the goroutine starts
+	id         int64 // set before the goroutine starts
 	created    time.Time
 	clientAddr netip.AddrPort // zero unless the client came over TCP
 	socket     *socket.Socket
@@ -43,6 +44,7 @@ type conn struct {
 
 	profile
 	authenticated  bool
+	proven         bool // see admission
 	cachingRefused bool // the last command was CLIENT CACHING
 	transaction    transaction
 	watch          watch
@@ -58,6 +60,8 @@ type conn struct {
 	hasDeadline        bool      // the socket may have a read deadline
 
 	// Other goroutines use these.
+	hasPlace   atomic.Bool   // it counts toward MaxClients
+	unproven   *list.Element // belongs to admission
 	woken      atomic.Bool
 	subscribed atomic.Bool
 	shownMu    sync.Mutex
@@ -74,20 +78,19 @@ func newConn(s *Server, accepted net.Conn) *conn {
 	c.outLease = s.replyPool.Lease(smallWriteBytes)
 	c.activeAt = c.created
 	c.signOut()
-	c.shown = c.profile
+	c.show()
 	return c
 }
 
-func (c *conn) admitted() bool { return c.id != 0 }
-
-func (c *conn) serve() {
+func (c *conn) serve(hopeful bool) {
 	defer c.close()
 	if !c.handshake() {
 		return
 	}
-	if !c.admitted() {
-		c.server.warn("turned a client away: raise --max-clients", "max_clients", c.server.config.MaxClients)
-		c.dismiss("ERR max number of clients reached")
+	if !hopeful {
+		c.beginRound()
+		c.turnAway()
+		c.endRound()
 	}
 	for !c.closing && c.receive() {
 		c.runBuffered()
@@ -232,6 +235,7 @@ func (c *conn) runBuffered() {
 			c.submit()
 			c.fail(err.Error())
 			c.closing = true
+		case args != nil && !c.proven && c.authenticated && !c.prove():
 		case args != nil:
 			c.dispatch(args)
 			if c.full() {

@@ -19,8 +19,8 @@ import (
 type report struct {
 	conn   *conn
 	server *Server
-	status Status
-	text   []byte
+	clusterView
+	text []byte
 }
 
 var infoSections = []struct {
@@ -45,7 +45,7 @@ func (c *conn) info(args [][]byte) {
 		return slices.ContainsFunc(args[1:], func(arg []byte) bool { return is(arg, name) })
 	}
 	all := len(args) == 1 || asked("default") || asked("all") || asked("everything")
-	r := report{conn: c, server: c.server, status: c.server.config.Backend.Status()}
+	r := report{conn: c, server: c.server, clusterView: c.server.viewCluster()}
 	for _, section := range infoSections {
 		if !all && !asked(section.title) {
 			continue
@@ -128,12 +128,6 @@ func (r *report) stats() {
 	r.total("once_repeats", state.OnceRepeats)
 	r.total("once_conflicts", state.OnceConflicts)
 	r.number("sealed_keys", state.SealedKeys)
-}
-
-func (r *report) replication() {
-	r.field("role", "master")
-	r.number("connected_slaves", 0)
-	r.total("master_repl_offset", r.status.AppliedIndex)
 }
 
 func (r *report) raft() {

@@ -121,15 +121,3 @@ func TestAPipelineWithTooManyUnreadRepliesEndsInAnError(t *testing.T) {
 	c.expectEnd()
 	other.check("GET n", fmt.Sprintf(`"%d"`, acknowledged))
 }
-
-func TestMaxClients(t *testing.T) {
-	n := start(t, Config{MaxClients: 1})
-	first := n.dial()
-	first.check("PING", "+PONG")
-	second := n.dial()
-	second.check("INCR n", "-ERR max number of clients reached")
-	second.expectEnd()
-	must(t, first.Close())
-	n.await("the place to come free", func() bool { return n.server.clientCount() == 0 })
-	n.dial().check("INCR n", ":1")
-}

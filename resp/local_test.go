@@ -96,8 +96,11 @@ func TestLocalCommandsNeedNoQuorum(t *testing.T) {
 func TestClientListShowsOtherConnections(t *testing.T) {
 	n := start(t, Config{})
 	n.dial().check("CLIENT SETNAME app;CLIENT SETINFO lib-name go;SELECT 3;INCR n", "+OK", "+OK", "+OK", ":1")
-	want := `^id=1 addr=\S+ laddr=\S+ name=app age=\d+ idle=\d+ flags=N db=3 sub=0 psub=0 cmd=incr user=default resp=2 lib-name=go lib-ver=\n` +
-		`id=2 .* cmd=client\|list .*\n$`
+	n.dial().check("MULTI;INCR n;INFO", "+OK", "+QUEUED", "+QUEUED")
+	want := `^id=1 addr=\S+ laddr=\S+ name=app age=\d+ idle=\d+ flags=N db=3 sub=0 psub=0 ssub=0 multi=-1 qbuf=0 qbuf-free=4096 ` +
+		`argv-mem=0 multi-mem=0 obl=0 oll=0 omem=0 tot-mem=4096 cmd=incr user=default resp=2 lib-name=go lib-ver=\n` +
+		`id=2 .* flags=x .* multi=2 .*\n` +
+		`id=3 .* cmd=client\|list .*\n$`
 	if got := n.dial().ask("CLIENT LIST").Text; !regexp.MustCompile(want).MatchString(got) {
 		t.Errorf("got %q", got)
 	}

@@ -22,14 +22,8 @@ import (
 const (
 	replyPoolBytes = 128 << 20
 
-	// Telling a client that the node is full takes a goroutine for a moment. Past this many, it is just closed.
-	maxRefusals = 1024
-
 	minAcceptPause = 5 * time.Millisecond
 	maxAcceptPause = time.Second
-
-	// How long Sentinel's subscribers get to move before a shutdown closes their connections.
-	switchHeadStart = 200 * time.Millisecond
 )
 
 // Server serves Redis clients.
@@ -41,20 +35,20 @@ type Server struct {
 	metrics   *metrics
 	inputPool *budget.Pool // large commands and queued transactions
 	replyPool *budget.Pool // unsent replies
-	guide     *sentinel.Guide
+	admission *admission
+	master    masterState
 	lastWatch atomic.Uint64
 	warnings  rate.Sometimes // so that clients cannot flood the log
 
 	draining chan struct{}   // closed when connections should finish what they have and close
 	halted   context.Context // ends when Shutdown stops waiting
 	halt     context.CancelFunc
-	running  sync.WaitGroup // one for each of conns, and one for steer
+	running  sync.WaitGroup // one for each of conns, and one for watchMaster
 
 	mu        sync.Mutex
 	closed    bool
 	listeners []net.Listener
 	conns     map[*conn]struct{}
-	clients   int // those of conns that were admitted
 	lastID    int64
 }
 
@@ -69,7 +63,8 @@ func NewServer(config Config) *Server {
 		levels:    newLevels(),
 		inputPool: budget.NewPool(frame.PoolBytes),
 		replyPool: budget.NewPool(replyPoolBytes),
-		guide:     sentinel.NewGuide(config.RequestTimeout),
+		admission: newAdmission(config),
+		master:    masterState{tracker: sentinel.NewTracker(config.RequestTimeout)},
 		warnings:  rate.Sometimes{First: 10, Interval: 10 * time.Second},
 		draining:  make(chan struct{}),
 		conns:     map[*conn]struct{}{},
@@ -92,9 +87,7 @@ func (s *Server) Serve(listener net.Listener) error {
 		accepted, err := listener.Accept()
 		switch {
 		case err == nil:
-			if !s.admit(accepted) {
-				_ = accepted.Close()
-			}
+			s.admit(newConn(s, accepted))
 			pause = minAcceptPause
 		case s.isClosed():
 			return nil
@@ -108,19 +101,12 @@ func (s *Server) Serve(listener net.Listener) error {
 	}
 }
 
-// Shutdown stops accepting clients, points Sentinel's subscribers to another node, answers the commands
+// Shutdown points Sentinel clients to another node, stops accepting clients, answers the commands
 // that have arrived, and closes each connection. If ctx ends first it cuts the rest off and returns ctx's error.
 func (s *Server) Shutdown(ctx context.Context) error {
 	defer s.halt()
+	s.moveClients(ctx)
 	if s.closeListeners() {
-		s.guide.Leave()
-		s.locateMaster()
-		if slices.ContainsFunc(s.connections(), func(c *conn) bool { return c.subscribed.Load() }) {
-			select {
-			case <-time.After(switchHeadStart):
-			case <-ctx.Done():
-			}
-		}
 		close(s.draining)
 		for _, c := range s.connections() {
 			c.wake()
@@ -145,44 +131,45 @@ func (s *Server) Shutdown(ctx context.Context) error {
 // CommandsServed is the number of commands that clients have sent since the server was made.
 func (s *Server) CommandsServed() uint64 { return s.metrics.commandsServed.Load() }
 
-// admit starts the client's goroutine, unless it reports false.
-func (s *Server) admit(accepted net.Conn) bool {
-	c := newConn(s, accepted)
+func (s *Server) admit(c *conn) {
+	hopeful := s.admission.arrive(c)
+	if !s.addConn(c) {
+		s.admission.leave(c)
+		_ = c.socket.Close()
+		return
+	}
+	go func() {
+		defer s.removeConn(c)
+		defer s.admission.leave(c)
+		c.serve(hopeful)
+	}()
+}
+
+// addConn reports false after a shutdown has begun.
+func (s *Server) addConn(c *conn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return false
 	}
-	if s.clients < s.config.MaxClients {
-		s.clients++
-		s.lastID++
-		c.id = s.lastID
-		s.metrics.connections.Add(1)
-	} else if s.metrics.rejections.Add(1); len(s.conns)-s.clients >= maxRefusals {
-		return false
-	}
-	s.conns[c] = struct{}{}
-	s.running.Go(func() {
-		c.serve()
-		s.forget(c)
-	})
+	s.lastID++
+	c.id, s.conns[c] = s.lastID, struct{}{}
+	s.running.Add(1)
 	return true
 }
 
-func (s *Server) forget(c *conn) {
+func (s *Server) removeConn(c *conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.conns, c)
-	if c.admitted() {
-		s.clients--
-	}
+	s.running.Done()
 }
 
 func (s *Server) addListener(listener net.Listener) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.listeners) == 0 && !s.closed {
-		s.running.Go(s.steer)
+		s.running.Go(s.watchMaster)
 	}
 	s.listeners = append(s.listeners, listener)
 	return !s.closed
@@ -221,11 +208,7 @@ func (s *Server) connections() []*conn {
 	return slices.Collect(maps.Keys(s.conns))
 }
 
-func (s *Server) clientCount() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.clients
-}
+func (s *Server) clientCount() int { return s.admission.clients() }
 
 // sleep is cut short by a shutdown.
 func (s *Server) sleep(d time.Duration) {

@@ -75,11 +75,6 @@ func (c *conn) reset([][]byte) {
 	c.out = reply.Status(c.out, "RESET")
 }
 
-func (c *conn) role([][]byte) {
-	c.out = reply.BulkString(reply.Array(c.out, 3), "master")
-	c.out = reply.Array(reply.Int(c.out, int64(c.server.config.Backend.Status().AppliedIndex)), 0)
-}
-
 // wait answers at once: a write is on disk on a majority before it is acknowledged.
 func (c *conn) wait(args [][]byte) {
 	if errorText := checkWait(args[1], args[2]); errorText != "" {

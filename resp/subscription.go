@@ -3,14 +3,11 @@ package resp
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"tally/internal/glob"
 	"tally/internal/reply"
+	"tally/resp/internal/sentinel"
 )
-
-// switchChannel is the only one on which anything is published.
-const switchChannel = "+switch-master"
 
 const (
 	maxSubscriptions = 32
@@ -28,8 +25,8 @@ const (
 func (k topicKind) prefix() string { return [...]string{channels: "", patterns: "p"}[k] }
 
 type subscriptions struct {
-	topics    [2][]string // by topicKind
-	announced string      // the master's address as the client last knew it
+	topics    [2][]string     // by topicKind
+	announced sentinel.Master // as the client last knew it
 }
 
 func (s *subscriptions) count() int { return len(s.topics[channels]) + len(s.topics[patterns]) }
@@ -50,7 +47,7 @@ func (k topicKind) subscribe(c *conn, args [][]byte) {
 	}
 	if s.count() == 0 {
 		c.subscribed.Store(true) // first, so that no change goes unannounced
-		s.announced = c.server.locateMaster().master.Addr
+		s.announced = c.server.viewCluster().master
 	}
 	for _, topic := range topics {
 		if !slices.Contains(s.topics[k], string(topic)) {
@@ -100,29 +97,33 @@ func (c *conn) confirm(event, topic string) {
 	c.out = reply.Int(c.out, int64(c.subscriptions.count()))
 }
 
-// announceMaster tells a subscriber that the master has moved, if it has. It runs between rounds.
+// announceMaster tells a subscriber what has become of the master. It runs between rounds.
 func (c *conn) announceMaster() {
-	s, addr := &c.subscriptions, c.server.guide.Choice().Addr
-	if s.count() == 0 || addr == s.announced {
+	s := &c.subscriptions
+	if s.count() == 0 {
 		return
 	}
-	oldHost, oldPort := hostAndPort(s.announced)
-	newHost, newPort := hostAndPort(addr)
-	s.announced = addr
+	before := s.announced
+	s.announced = c.server.master.current()
 
 	c.beginRound()
 	defer c.endRound()
-	for _, name := range c.server.guide.Names() {
-		message := strings.Join([]string{name, oldHost, oldPort, newHost, newPort}, " ")
-		if slices.Contains(s.topics[channels], switchChannel) {
-			c.out = c.protocol.Push(c.out, 3)
-			c.bulks("message", switchChannel, message)
+	for _, name := range c.server.master.names.All() {
+		for _, event := range sentinel.Events(name, before, s.announced) {
+			c.publish(event)
 		}
-		for _, pattern := range s.topics[patterns] {
-			if glob.Match([]byte(pattern), []byte(switchChannel)) {
-				c.out = c.protocol.Push(c.out, 4)
-				c.bulks("pmessage", pattern, switchChannel, message)
-			}
+	}
+}
+
+func (c *conn) publish(event sentinel.Event) {
+	if slices.Contains(c.subscriptions.topics[channels], event.Channel) {
+		c.out = c.protocol.Push(c.out, 3)
+		c.bulks("message", event.Channel, event.Message)
+	}
+	for _, pattern := range c.subscriptions.topics[patterns] {
+		if glob.Match([]byte(pattern), []byte(event.Channel)) {
+			c.out = c.protocol.Push(c.out, 4)
+			c.bulks("pmessage", pattern, event.Channel, event.Message)
 		}
 	}
 }

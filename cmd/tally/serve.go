@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/net/netutil"
 
 	"tally/cluster"
 	"tally/cmd/tally/internal/admin"
@@ -23,9 +21,7 @@ const (
 	statusRemoved = 3
 
 	// drainMargin is how long past the request timeout a stopping node waits for its clients.
-	drainMargin    = time.Second
-	httpTimeout    = 10 * time.Second
-	maxHTTPClients = 256
+	drainMargin = time.Second
 )
 
 func (c *serveCmd) Run(ctx context.Context) error {
@@ -47,6 +43,10 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	if err := config.Check(); err != nil {
+		return err
+	}
+	var maxHTTPConns int
+	if front.MaxClients, maxHTTPConns, err = fitConnections(front.MaxClients, log); err != nil {
 		return err
 	}
 	clients, err := listen("--listen", c.Listen)
@@ -77,11 +77,11 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger) error {
 	front.Backend, front.Operator, front.Metrics = backend{node}, operator.Command, metrics
 	server = resp.NewServer(front)
 	close(built)
-	web := &http.Server{Handler: operator.Handler(), ReadTimeout: httpTimeout, WriteTimeout: httpTimeout, MaxHeaderBytes: 16 << 10}
+	web := newWebServer(operator.Handler(), maxHTTPConns)
 	defer web.Close()
 	ended := make(chan error, 2)
 	go func() { ended <- server.Serve(clients) }()
-	go func() { ended <- web.Serve(netutil.LimitListener(pages, maxHTTPClients)) }()
+	go func() { ended <- web.Serve(pages) }()
 
 	select {
 	case <-ctx.Done():
@@ -117,6 +117,7 @@ func (b backend) Status() resp.Status {
 	status := resp.Status{
 		Name: node.Name, ID: node.ID, Role: node.Role, Leader: node.Leader, Voters: node.Voters, Term: node.Term,
 		AppliedIndex: node.AppliedIndex, Serving: node.Serving, ClientAddr: node.ClientAddr, MaxMemoryBytes: node.MaxMemoryBytes, State: node.State,
+		MasterID: node.MasterID, WithoutQuorumFor: node.WithoutQuorumFor,
 	}
 	for _, member := range node.Members {
 		if member.ID != node.ID {

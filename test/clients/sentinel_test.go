@@ -19,6 +19,7 @@ import (
 // sentinelClient is what the failover test needs of a Go client.
 type sentinelClient struct {
 	incr func(ctx context.Context, key string) (int64, error)
+	once func(ctx context.Context, id, key string) (int64, error)
 	info func(ctx context.Context) (string, error)
 }
 
@@ -30,6 +31,9 @@ var sentinelClients = map[string]func(t *testing.T, addrs []string, password str
 		t.Cleanup(func() { db.Close() })
 		return sentinelClient{
 			func(ctx context.Context, key string) (int64, error) { return db.Incr(ctx, key).Result() },
+			func(ctx context.Context, id, key string) (int64, error) {
+				return db.Do(ctx, "ONCE", id, "INCR", key).Int64()
+			},
 			func(ctx context.Context) (string, error) { return db.Info(ctx, "raft").Result() },
 		}
 	},
@@ -40,6 +44,9 @@ var sentinelClients = map[string]func(t *testing.T, addrs []string, password str
 		return sentinelClient{
 			func(ctx context.Context, key string) (int64, error) {
 				return db.Do(ctx, db.B().Incr().Key(key).Build()).AsInt64()
+			},
+			func(ctx context.Context, id, key string) (int64, error) {
+				return db.Do(ctx, db.B().Arbitrary("ONCE", id, "INCR").Keys(key).Build()).AsInt64()
 			},
 			func(ctx context.Context) (string, error) {
 				return db.Do(ctx, db.B().Info().Section("raft").Build()).ToString()

@@ -41,6 +41,9 @@ func NewReader(pool *budget.Pool) *Reader {
 // Buffered is the number of bytes that Next has not yet handed out.
 func (r *Reader) Buffered() int { return len(r.buffer) - r.start }
 
+// Capacity is the size of the buffer.
+func (r *Reader) Capacity() int { return cap(r.buffer) }
+
 // Full reports whether Fill has no room.
 func (r *Reader) Full() bool { return len(r.buffer) == cap(r.buffer) }
 

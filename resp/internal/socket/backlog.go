@@ -51,6 +51,9 @@ func (s *Socket) hasRoom(limitBytes int) bool {
 	return true
 }
 
+// UnsentBytes is the size of the backlog. Any goroutine may ask.
+func (s *Socket) UnsentBytes() int { return int(s.unsentBytes.Load()) }
+
 // Err is the reason why replies were lost, if any were.
 func (s *Socket) Err() error {
 	s.mu.Lock()

@@ -26,6 +26,14 @@ def commands(addr: str, limiter_script: str) -> None:
     expect(list(db.scan_iter("h*")), [b"hits"])
     expect(db.info()["role"], "master")
     expect(db.info("keyspace")["db0"]["keys"], 5)
+    db.client_setname("meter")
+    described = db.client_info()
+    expect([described[field] for field in ("name", "id", "multi")], ["meter", db.client_id(), -1])
+    expect("meter" in [client["name"] for client in db.client_list()], True)
+    expect(db.role()[0], b"master")
+    expect(db.config_get("databases"), {"databases": "16"})
+    expect(db.command()["incr"]["arity"], 2)
+    expect(db.sentinel_masters()["tally"]["is_master"], True)
     with db.lock("lock", timeout=60):
         expect(db.lock("lock").acquire(blocking=False), False)
 
