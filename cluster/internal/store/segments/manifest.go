@@ -17,7 +17,7 @@ const (
 	defaultSegmentBytes = 4 << 20
 	maxSegmentBytes     = 64 << 20
 	// zeroChunkBytes bounds the time for which making a segment keeps the disk from an append.
-	zeroChunkBytes = 512 << 10
+	zeroChunkBytes = 1 << 20
 )
 
 // A manifest says which segments must exist, so that a lost one can't pass for
@@ -90,6 +90,9 @@ func (l *Log) grow(segments, first uint64) error {
 			return err
 		}
 	}
+	if err := l.folder.Sync(); err != nil { // or the manifest could outlive a segment's name
+		return l.folder.FailWrite(err)
+	}
 	return l.list(max(segments, listed.Segments))
 }
 
@@ -113,7 +116,7 @@ func (l *Log) makeSegment(name string) error {
 			return err
 		}
 	}
-	return l.folder.Sync()
+	return nil
 }
 
 // list stores the manifest of the log as it is now. The caller holds listing.
