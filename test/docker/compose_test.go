@@ -134,8 +134,15 @@ func (p *project) sentinelClient(t *testing.T) {
 		args = append(args, strconv.Itoa(n.Ports().Client))
 	}
 	counter := rig.Spawn(t, "redis-py", rig.Command{Args: args, Env: []string{"REDISCLI_AUTH=" + p.nodes[0].Client.Password}})
-	used := p.nodes[0] // the first that it asks names itself
-	counter.WaitLog("counted through " + used.Name)
+	var used *rig.Node
+	rig.Eventually(t, "the client to count through the master", func() error {
+		for _, used = range p.nodes {
+			if strings.Contains(counter.Log(), "counted through "+used.Name) {
+				return nil
+			}
+		}
+		return fmt.Errorf("it printed %q", counter.Log())
+	})
 	docker(t, "kill", p.container(t, used))
 	rig.Eventually(t, "the client to count through another node", func() error {
 		log := counter.Log()
