@@ -31,13 +31,12 @@ type Config struct {
 	ClientAddr string
 
 	Join            []string // gossip addresses of other nodes
-	BootstrapExpect int      // found a cluster once exactly this many new nodes see each other
+	BootstrapExpect int      // bootstrap a cluster once exactly this many new nodes see each other
 	ClusterName     string   // nodes with different names refuse each other; an empty one agrees with any
 	Secret          string   // authenticates and encrypts all traffic between nodes; needed beyond loopback
 
-	// While this node leads, growing writes are refused past these limits. Zero turns each off.
-	MaxMemoryBytes   uint64
-	MinFreeDiskBytes uint64
+	MaxMemoryBytes   uint64 // while this node leads, growing writes are refused past it; 0 for no limit
+	MinFreeDiskBytes uint64 // the least disk reserve; the node keeps more if its next snapshot needs more
 
 	Host  Host
 	Sizes Sizes
@@ -50,8 +49,10 @@ type Config struct {
 // Check reports what is wrong with the configuration, without binding or writing anything.
 func (c Config) Check() error {
 	switch {
-	case c.Name == "" || len(c.Name) > maxNameBytes || !utf8.ValidString(c.Name) || strings.ContainsFunc(c.Name, unicode.IsControl):
+	case c.Name == "" || !isName(c.Name):
 		return fmt.Errorf("--name must be 1 to %d bytes of text without control characters", maxNameBytes)
+	case !isName(c.ClusterName):
+		return fmt.Errorf("--cluster-name must be at most %d bytes of text without control characters", maxNameBytes)
 	case c.BootstrapExpect < 0 || c.BootstrapExpect > maxFounders:
 		return fmt.Errorf("--bootstrap-expect must be from 1 to %d; most clusters have 3", maxFounders)
 	case len(c.Advertise) > maxHostBytes || strings.Contains(c.Advertise, ":") && net.ParseIP(c.Advertise) == nil:
@@ -79,6 +80,10 @@ func (c Config) checkListener(flag, listen string) error {
 		return fmt.Errorf("%s %s is beyond loopback; give every node the same --cluster-secret", flag, listen)
 	}
 	return nil
+}
+
+func isName(name string) bool {
+	return len(name) <= maxNameBytes && utf8.ValidString(name) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
 func isHostPort(addr string) bool {

@@ -1,6 +1,10 @@
 package cluster
 
 import (
+	"cmp"
+	"log/slog"
+	"time"
+
 	"tally/internal/disk"
 	"tally/internal/network"
 )
@@ -26,4 +30,18 @@ type Sizes struct {
 	PieceBytes         int64 // a larger entry travels in pieces
 	SegmentBytes       int64 // of one file of the log
 	DiskHeadroomBytes  int64 // the room that the disk reserve keeps for entries on their way
+}
+
+func (c Config) withDefaults() Config {
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.Host.Network == nil {
+		c.Host.Network = network.System{}
+	}
+	if c.Host.WallMs == nil {
+		c.Host.WallMs = func() int64 { return time.Now().UnixMilli() }
+	}
+	s := &c.Sizes
+	s.SnapshotAfterBytes, s.DiskHeadroomBytes = cmp.Or(s.SnapshotAfterBytes, 16<<20), cmp.Or(s.DiskHeadroomBytes, 32<<20)
+	s.AppendBytes, s.PieceBytes = cmp.Or(s.AppendBytes, 4<<20), cmp.Or(s.PieceBytes, 256<<10)
+	return c
 }

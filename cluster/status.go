@@ -2,9 +2,9 @@ package cluster
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
+	"tally/cluster/internal/health"
 	"tally/cluster/internal/members"
 	"tally/fsm"
 )
@@ -24,7 +24,7 @@ type Status struct {
 
 	Voters            int
 	LiveVoters        int
-	FailuresTolerated int // how many more voters may fail
+	FailuresTolerated int // how many voters can stop now, whichever they are, by the leader's word
 
 	Serving bool   // it has a leader, has caught up and is not shutting down
 	Unready string // why it is not serving
@@ -42,11 +42,9 @@ type Status struct {
 	State          fsm.Stats
 }
 
-// Configuration is the set of members that raft replicates to, by ID and sorted.
-type Configuration struct {
-	Index             uint64 // of the log entry that made it
-	Voters, NonVoters []string
-}
+// Configuration is the set of members that raft replicates to: the Index of
+// the log entry that made it, and the sorted IDs of its Voters and NonVoters.
+type Configuration = members.Configuration
 
 // MemberStatus describes one member.
 type MemberStatus struct {
@@ -66,39 +64,41 @@ type MemberStatus struct {
 
 // Status describes the node without waiting for any other.
 func (n *Node) Status() Status {
-	o := n.observer
-	peers := o.roster.Peers()
-	self := o.report(peers)
-	view := o.viewOf(self, peers)
+	view := n.health.View()
+	self, leaderless := view.Self, n.leadership.WithoutLeaderFor()
 	status := Status{
-		ID: self.NodeID, Name: self.Name, ClusterID: self.ClusterID, Role: n.raft.Role(), Leader: view.NameOf(self.Leader),
-		ClientAddr: self.ClientAddr, Term: self.Term, AppliedIndex: self.Index, Serving: self.Serving, Unready: o.unready(self),
-		MaxMemoryBytes: o.config.MaxMemoryBytes, FreeDiskBytes: o.freeBytes.Load(), State: n.machine.Stats(),
+		ID: self.NodeID, Name: self.Name, ClusterID: self.ClusterID, ClusterName: self.ClusterName, ClientAddr: self.ClientAddr,
+		Role: n.raft.Role(), Leader: view.NameOf(self.Leader), Term: self.Term, AppliedIndex: self.Index,
+		Voters: view.Voters(members.Any), LiveVoters: view.Voters(func(m members.Member) bool { return m.Live }),
+		FailuresTolerated: view.Verdict.FailuresTolerated, Serving: self.Serving, Unready: n.unready(view),
+		MasterID: n.master.ID(self.NodeID, leaderless), WithoutQuorumFor: leaderless,
+		Configuration: self.Configuration, LatestConfiguration: n.raft.LatestConfiguration(),
+		MaxMemoryBytes: n.config.MaxMemoryBytes, FreeDiskBytes: uint64(n.reserve.FreeBytes()),
+		Warnings: health.Warnings(view), State: n.machine.Stats(),
 	}
-	status.Voters, status.LiveVoters = view.Voters()
-	status.FailuresTolerated = max(0, status.LiveVoters-members.Quorum(status.Voters))
 	for _, member := range view.Members {
 		said := member.Report
 		status.Members = append(status.Members, MemberStatus{
 			ID: member.ID, Name: view.NameOf(member.ID), Role: roleOf(member, view), WantedRole: member.Role, Level: member.Level,
 			PeerAddr: cmp.Or(said.PeerAddr, member.PeerAddr), ClientAddr: cmp.Or(said.ClientAddr, member.ClientAddr),
-			Version: cmp.Or(said.Version, member.Version), Reachable: member.Live, Serving: said.Serving, Lag: said.Lag,
+			Version: cmp.Or(said.Version, member.Version), Reachable: member.Live, Serving: said.Serving, CaughtUp: member.CaughtUp, Lag: said.Lag,
 		})
-		status.Warnings = append(status.Warnings, warningsAbout(member, view)...)
 	}
 	return status
 }
 
-func (o *observer) unready(self members.Report) string {
-	switch {
+func (n *Node) unready(view members.View) string {
+	switch self := view.Self; {
 	case self.Serving:
 		return ""
-	case o.draining.Load():
+	case self.Draining:
 		return "shutting down"
 	case self.ClusterID == "":
-		return "not in a cluster yet: " + *o.waiting.Load()
+		return "not in a cluster yet: " + n.formation.Waiting()
 	case self.Leader == "":
 		return "no leader: it needs a quorum of the voters"
+	case self.DiskLow && !view.Verdict.RefusesWrites:
+		return "short of disk: it forwards commands, and takes no entries"
 	}
 	return "catching up with the leader"
 }
@@ -107,27 +107,12 @@ func roleOf(member members.Member, view members.View) string {
 	switch {
 	case member.Role == fsm.RoleLeaving:
 		return "leaving"
-	case member.ID == view.Leader:
+	case member.ID == view.Self.Leader:
 		return "leader"
-	case member.Seat == members.SeatVoter:
+	case member.Suffrage == members.Voter:
 		return "voter"
-	case member.Seat == members.SeatNonVoter && member.Role == fsm.RoleNonVoter:
+	case member.Suffrage == members.NonVoter && member.Role == fsm.RoleNonVoter:
 		return "non-voter"
 	}
 	return "joining"
-}
-
-func warningsAbout(member members.Member, view members.View) (warnings []string) {
-	name, said := view.NameOf(member.ID), member.Report
-	if member.Registered && !member.Joins && len(view.Members) > 1 {
-		warnings = append(warnings, name+" runs without --join, so it could not find this cluster after losing its data; restart it with --join")
-	}
-	if said.DiskLow {
-		warnings = append(warnings, name+" has less free disk than its --min-free-disk")
-	}
-	if sampleOf(said).Off() {
-		off := (time.Duration(said.WallMs-said.SteadyMs) * time.Millisecond).Round(time.Second)
-		warnings = append(warnings, fmt.Sprintf("the clock of %s is %s off the cluster's time, and is ignored", name, off))
-	}
-	return warnings
 }

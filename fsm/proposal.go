@@ -73,6 +73,11 @@ func EndWatches(memberID string) []byte {
 // Machine has that level: every replica would refuse it, and one of an older release would stop.
 func ProposalLevel(encoded []byte) int { return proposalKind(wire.NewReader(encoded).Byte()).level() }
 
+// IsRegistration reports whether a proposal is an encoded Registration.
+func IsRegistration(encoded []byte) bool {
+	return proposalKind(wire.NewReader(encoded).Byte()) == proposalRegistration
+}
+
 // CheckProposal reports a proposal that Machine.Apply would find malformed. In the log it would stop
 // every node, so a leader checks what it is forwarded.
 func CheckProposal(encoded []byte) error {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"tally/cluster/internal/members"
 )
 
 // ToleranceMs is how far a wall clock may be from the voters' common time and still be followed.
@@ -30,9 +32,9 @@ type Clock struct {
 }
 
 // New returns a clock that starts at the wall clock's time.
-func New() *Clock {
+func New(wallMs func() int64) *Clock {
 	start := time.Now()
-	return newClock(WallMs, func() time.Duration { return time.Since(start) })
+	return newClock(wallMs, func() time.Duration { return time.Since(start) })
 }
 
 func newClock(wallMs func() int64, elapsed func() time.Duration) *Clock {
@@ -41,11 +43,24 @@ func newClock(wallMs func() int64, elapsed func() time.Duration) *Clock {
 	return c
 }
 
-// Sample returns this node's own sample.
-func (c *Clock) Sample() Sample {
+// Describe adds this node's two clocks to its report.
+func (c *Clock) Describe(self *members.Report, _ []members.Peer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return Sample{WallMs: c.wallMs(), SteadyMs: c.steadyMs()}
+	self.WallMs, self.SteadyMs = c.wallMs(), c.steadyMs()
+}
+
+// Observe adjusts the clock if a quorum of the voters answers.
+func (c *Clock) Observe(view members.View) {
+	var others []Sample
+	for _, m := range view.Members {
+		if m.Suffrage == members.Voter && m.Report.Running && m.ID != view.Self.NodeID {
+			others = append(others, Sample{m.Report.WallMs, m.Report.SteadyMs})
+		}
+	}
+	if voters := view.Voters(members.Any); voters > 0 && len(others)+1 >= members.Quorum(voters) {
+		c.Adjust(others)
+	}
 }
 
 // Adjust compares the clock with current samples of other voters, which must form a quorum with this node.
@@ -112,7 +127,7 @@ func common(samples []Sample) int64 {
 	return times[len(times)/2]
 }
 
-// Off reports whether the sample's wall clock is too far from the common time to be followed.
-func (s Sample) Off() bool { return distance(s.WallMs, s.SteadyMs) > 2*ToleranceMs }
+// Off reports whether a node's wall clock is too far from the common time to be followed.
+func Off(node members.Report) bool { return distance(node.WallMs, node.SteadyMs) > 2*ToleranceMs }
 
 func distance(aMs, bMs int64) int64 { return max(aMs-bMs, bMs-aMs) }

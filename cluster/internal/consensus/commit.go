@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"tally/cluster/internal/peer"
+	"tally/cluster/internal/remedy"
 )
 
 const (
@@ -34,12 +35,16 @@ func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, er
 	if err := r.inFlight.Acquire(inLine, weight); err != nil {
 		return Applied{}, fmt.Errorf("%w: %w", peer.ErrNotDone, err)
 	}
+	if err := r.config.Reserve.Room(r.bytesInFlight.Load() + int64(len(entry))); err != nil {
+		r.inFlight.Release(weight)
+		return Applied{}, fmt.Errorf("%w: %w", peer.ErrNotDone, err)
+	}
 	log := raft.Log{Data: entry}
 	if keep {
 		log.Extensions = []byte(keepExtension)
 	}
 	var future raft.ApplyFuture
-	err := await(ctx, func() error {
+	err := remedy.Await(ctx, func() error {
 		defer r.inFlight.Release(weight)
 		r.bytesInFlight.Add(int64(len(entry)))
 		defer r.bytesInFlight.Add(-int64(len(entry)))
@@ -47,7 +52,7 @@ func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, er
 		return future.Error()
 	})
 	switch {
-	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrEnqueueTimeout), errors.Is(err, raft.ErrLeadershipTransferInProgress):
+	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrEnqueueTimeout):
 		return Applied{}, fmt.Errorf("%w: %w", peer.ErrNotDone, err)
 	case err != nil:
 		return Applied{}, err
@@ -57,4 +62,18 @@ func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, er
 		return Applied{}, r.replica.failure()
 	}
 	return Applied{Index: future.Index(), Result: result}, nil
+}
+
+// Transfer hands leadership to a voter that keeps up. New entries wait meanwhile.
+func (r *Raft) Transfer(ctx context.Context, id string) error {
+	inLine, leave := context.WithTimeout(ctx, enqueueTimeout)
+	defer leave()
+	if err := r.inFlight.Acquire(inLine, maxBytesInFlight); err != nil {
+		return errors.New("the leader's last entries are not committed yet")
+	}
+	defer r.inFlight.Release(maxBytesInFlight)
+	if !r.config.Timing.Await(ctx, r.config.Timing.Election, func() bool { return r.replication.holds(id, r.raft.CurrentTerm(), r.raft.LastIndex()) }) {
+		return errors.New("it does not hold the whole log")
+	}
+	return r.raft.HandOver(ctx, id)
 }

@@ -3,74 +3,89 @@ package consensus
 import (
 	"context"
 	"io"
-	"log/slog"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"tally/cluster/internal/remedy"
+	"tally/cluster/internal/timing"
 	"tally/fsm"
 )
 
 const (
-	compactCheckEvery = 100 * time.Millisecond
-	minBacklogBytes   = 16 << 20
 	// Scripts can take long to replay in few bytes. A backlog counts as this many bytes for each second of work.
 	bytesPerWorkSecond = 4 << 20
 	// While a follower is being sent a snapshot, the log may grow to this many times its usual size.
-	installPatience = 4
-	// A follower whose uncommitted tail reaches past the start of the leader's log would be sent
-	// the same snapshot for ever (hashicorp/raft#697).
+	installAllowance = 4
+	// A follower that is only a request or two behind must not need a snapshot.
 	minTrailingEntries = 2 * maxEntriesInFlight
 )
 
-// compact takes a snapshot whenever the log has grown by as much as the last one, so that disk use and
+// A compactor takes a snapshot whenever the log has grown by as much as the last one, so that disk use and
 // restart time follow the data. Raft's own schedule counts entries, whose sizes vary a millionfold.
-func (r *Raft) compact(ctx context.Context, log *slog.Logger, snapshotted func()) {
+type compactor struct {
+	Config
+	writingFrom atomic.Int64 // what the log had taken when the snapshot under way began
+}
+
+// A backlog is what a restart would have to replay, or all that was ever appended and applied.
+type backlog struct {
+	bytes int64
+	work  time.Duration
+}
+
+func (c *compactor) run(ctx context.Context, r *Raft) {
+	total := func() backlog { return backlog{c.Dir.AppendedBytes(), time.Duration(r.replica.worked.Load())} }
 	// Each node has its own rhythm, so that they don't all slow down together.
 	stretch := 1 + rand.Float64()/4
-	for covered := r.dir.SnapshotIndex(); ; {
-		select {
-		case <-time.After(compactCheckEvery):
-		case <-ctx.Done():
-			return
+	var base backlog
+	for covered := c.Dir.SnapshotIndex(); timing.Sleep(ctx, c.Timing.Probe/2); {
+		now, limit := total(), float64(c.limit())*stretch
+		if r.replication.installs.Load() > 0 && !c.Reserve.Low() {
+			limit *= installAllowance
 		}
-		taken := r.snapshotDue(stretch) && r.snapshot(ctx, log)
+		due := max(float64(now.bytes-base.bytes), (now.work-base.work).Seconds()*bytesPerWorkSecond) >= limit
+		taken := due && c.snapshot(ctx, r)
 		// The new snapshot may be the leader's. The log stays from the last entry of
-		// the one before, for a follower that was sent that one.
-		if newest := r.dir.SnapshotIndex(); newest != covered {
-			if trim(r.dir.Log(), covered) != nil {
+		// the one before, for a follower that was sent that one, if there is room.
+		if newest := c.Dir.SnapshotIndex(); newest != covered {
+			if c.Reserve.Low() {
+				covered = newest
+			}
+			if trim(c.Dir.Log(), covered) != nil {
 				return // the directory is closed, or has stopped the node
 			}
-			covered = newest
+			covered, base = newest, now
 		}
 		if taken {
-			snapshotted()
+			c.Snapshotted()
 		}
 	}
 }
 
-func (r *Raft) snapshotDue(stretch float64) bool {
-	limit := float64(r.replica.backlogLimit()) * stretch
-	if r.transport.installs.Load() > 0 {
-		limit *= installPatience
+// limit is how many bytes of log call for a snapshot. On a low disk that is less than the reserve's headroom.
+func (c *compactor) limit() int64 {
+	if c.Reserve.Low() {
+		return c.SnapshotAfterBytes / 2
 	}
-	work := time.Duration(r.replica.backlogTime.Load()).Seconds() * bytesPerWorkSecond
-	return max(float64(r.replica.backlogBytes.Load()), work) >= limit
+	return max(c.SnapshotAfterBytes, c.Dir.SnapshotBytes())
 }
 
-func (r *Raft) snapshot(ctx context.Context, log *slog.Logger) (taken bool) {
+func (c *compactor) snapshot(ctx context.Context, r *Raft) (taken bool) {
 	started := time.Now()
-	if err := await(ctx, func() error { return r.raft.Snapshot().Error() }); err != nil {
-		log.Debug("no snapshot was taken", "error", err)
+	c.writingFrom.Store(c.Dir.AppendedBytes())
+	err := remedy.Await(ctx, func() error { return r.raft.Snapshot().Error() })
+	c.Reserve.EndDraft()
+	if err != nil {
+		c.Logger.Debug("no snapshot was taken", "error", err)
+		timing.Sleep(ctx, max(c.Timing.Rejoin, time.Since(started))) // one that ran out of room must leave it to appends at times
 		return false
 	}
-	log.Debug("took a snapshot", "bytes", r.replica.snapshotBytes.Load(), "took", time.Since(started))
+	c.Logger.Debug("took a snapshot", "bytes", c.Dir.SnapshotBytes(), "took", time.Since(started))
 	return true
 }
-
-// backlogLimit is how many bytes of log call for a snapshot.
-func (r *replica) backlogLimit() int64 { return max(minBacklogBytes, r.snapshotBytes.Load()) }
 
 // trim deletes the entries before an index that a snapshot covers, but for the newest few.
 func trim(log raft.LogStore, before uint64) error {
@@ -81,39 +96,26 @@ func trim(log raft.LogStore, before uint64) error {
 	return log.DeleteRange(0, min(max(before, 1)-1, last-min(last, minTrailingEntries)))
 }
 
-// persister writes one snapshot, beside the apply goroutine.
-type persister struct {
-	replica  *replica
-	snapshot *fsm.Snapshot
+func (c *compactor) persist(snapshot *fsm.Snapshot, sink io.Writer) error {
+	return snapshot.Write(&pacedWriter{sink: sink, compactor: c, resumed: time.Now()})
 }
 
-func (p *persister) Persist(sink raft.SnapshotSink) error {
-	r := p.replica
-	overdue := func() bool { return r.backlogBytes.Load() > r.backlogLimit()/2 }
-	out := &pacedWriter{w: sink, hurry: overdue, resumed: time.Now()}
-	if err := p.snapshot.Write(out); err != nil {
-		return err
-	}
-	r.snapshotBytes.Store(out.written)
-	return nil
-}
-
-func (*persister) Release() {}
-
-// pacedWriter rests for four times as long as it has worked, so that a snapshot leaves most of a core to clients.
+// pacedWriter rests for four times as long as it has worked, so that a snapshot leaves most of a core to
+// clients, unless the log grows too fast for that. It gives up before the disk is full.
 type pacedWriter struct {
-	w       io.Writer
-	hurry   func() bool // the log grows too fast to rest
-	written int64
+	*compactor
+	sink    io.Writer
 	resumed time.Time
 }
 
 func (p *pacedWriter) Write(data []byte) (int, error) {
-	if worked := time.Since(p.resumed); worked > time.Millisecond/2 && !p.hurry() {
+	if err := p.Reserve.Draft(int64(len(data))); err != nil {
+		return 0, err
+	}
+	hurry := p.Dir.AppendedBytes()-p.writingFrom.Load() > p.limit()/2
+	if worked := time.Since(p.resumed); worked > time.Millisecond/2 && !hurry {
 		time.Sleep(4 * min(worked, 2*time.Millisecond))
 		p.resumed = time.Now()
 	}
-	n, err := p.w.Write(data)
-	p.written += int64(n)
-	return n, err
+	return p.sink.Write(data)
 }

@@ -1,11 +1,10 @@
-// Package consensus is hashicorp/raft as Tally runs it: its settings, the state machine behind it,
-// when it takes snapshots, and the remedies for its faults.
+// Package consensus is the replicated log as the rest of a node uses it: raft's settings,
+// the state machine behind it, and when it takes snapshots.
 package consensus
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -16,86 +15,101 @@ import (
 	"github.com/hashicorp/raft"
 	"golang.org/x/sync/semaphore"
 
+	"tally/cluster/internal/members"
 	"tally/cluster/internal/peer"
+	"tally/cluster/internal/remedy"
 	"tally/cluster/internal/store"
+	"tally/cluster/internal/timing"
 	"tally/fsm"
 )
 
 const (
-	// Followers replace a dead leader after about two of these.
-	heartbeatTimeout = 300 * time.Millisecond
-	// A leader whose disk takes this long for one write lets the others replace it.
-	stallAfter = time.Second
-	// Large entries get longer, as if the disk were this slow.
+	// A write of large entries counts as stalled later, as if the disk were this slow.
 	slowDiskBytesPerSecond = 4 << 20
 	// Raft loads this many entries at once for a follower, and each may be 17 MiB.
 	maxAppendEntries = 16
-	shutdownTimeout  = 2 * time.Second
 )
+
+// Reserve says what the disk has room for.
+type Reserve interface {
+	Low() bool
+	Room(bytes int64) error
+	Accept(bytes int64) error
+	Draft(bytes int64) error
+	EndDraft()
+}
 
 // Config is what Start needs.
 type Config struct {
 	Dir         *store.Dir
 	Link        *peer.Link
 	Machine     *fsm.Machine
-	Logger      *slog.Logger
+	Reserve     Reserve
+	SetBack     func() bool // this node is known to hold an outdated configuration
 	Fail        func(error) // stops the node
 	Snapshotted func()
+
+	SnapshotAfterBytes      int64
+	AppendBytes, PieceBytes int
+	Timing                  timing.Timing
+	Logger                  *slog.Logger
 }
 
-// Raft is a running member of a raft cluster. Every wait in it ends with its context:
-// the library's futures may never resolve.
+// Raft is a running member of a raft cluster. Every wait in it ends with its context.
 type Raft struct {
+	config        Config
 	id            string
-	raft          *raft.Raft
-	dir           *store.Dir
+	raft          *remedy.Raft
+	transport     remedy.Transport
 	replica       *replica
-	transport     *transport
-	hints         chan raft.Observation
+	replication   *replication
+	hints         chan struct{}
 	inFlight      *semaphore.Weighted
 	bytesInFlight atomic.Int64
 	stop          context.CancelFunc
 }
 
 // Start loads the snapshot and starts raft.
-func Start(config Config) (*Raft, error) {
-	identity := config.Dir.Identity()
+func Start(config Config) (r *Raft, err error) {
+	dir, identity := config.Dir, config.Dir.Identity()
 	if len(identity.Founders) > 0 {
-		if err := config.Dir.Bootstrap(votersOf(identity.Founders)); err != nil {
+		if err := dir.Bootstrap(votersOf(identity.Founders)); err != nil {
 			return nil, err
 		}
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	r := &Raft{
-		id: identity.NodeID, dir: config.Dir, replica: newReplica(config.Machine, config.Fail),
-		hints: make(chan raft.Observation, 1), inFlight: semaphore.NewWeighted(maxBytesInFlight), stop: stop,
-	}
 	logger := libraryLogger(config.Logger)
-	r.transport = newTransport(ctx, config.Link, logger, r.Stalled)
-	var err error
-	options := settings(r.id, logger)
-	r.raft, err = raft.NewRaft(options, r.replica, config.Dir.Log(), config.Dir.Stable(), config.Dir.Snapshots(), leaseSetter{r.transport, options})
+	compactor := &compactor{Config: config}
+	r = &Raft{
+		config: config, id: identity.NodeID, hints: make(chan struct{}, 1), inFlight: semaphore.NewWeighted(maxBytesInFlight), stop: stop,
+		transport: remedy.NewTransport(config.Link.RaftStream(), config.Timing, logger),
+		replica:   &replica{machine: config.Machine, snapshots: dir.Snapshots(), fail: config.Fail, persist: compactor.persist, kept: map[uint64]*fsm.Snapshot{}},
+	}
+	r.replica.configuration.Store(new(members.Configuration))
+	r.replication = &replication{Transport: r.transport, dir: dir, matched: map[string]position{}}
+	r.raft, err = remedy.Start(ctx, remedy.Config{
+		Settings: settings(r.id, config.Timing, logger), FSM: r.replica, Transport: r.replication, Link: config.Link,
+		Log: overlappedLog{dir.Log(), r.replication}, Stable: dir.Stable(), Snapshots: dir.Snapshots(),
+		Stalled: r.Stalled, Accept: config.Reserve.Accept, MayCampaign: r.mayCampaign,
+		AppendBytes: config.AppendBytes, PieceBytes: config.PieceBytes, Timing: config.Timing, Logger: config.Logger,
+	})
 	if err != nil {
 		stop()
+		_ = r.transport.Close()
 		return nil, cmp.Or(r.replica.failure(), fmt.Errorf("start raft: %w", err))
 	}
-	r.transport.raft.Store(r.raft)
-	r.raft.RegisterObserver(raft.NewObserver(r.hints, false, func(o *raft.Observation) bool {
-		_, leaderChanged := o.Data.(raft.LeaderObservation)
-		return leaderChanged
-	}))
-	go r.compact(ctx, config.Logger, config.Snapshotted)
+	r.replication.raft.Store(r.raft.Raft)
+	r.raft.RegisterObserver(raft.NewObserver(nil, false, r.hint))
+	go compactor.run(ctx, r)
 	return r, nil
 }
 
-func settings(id string, logger hclog.Logger) *raft.Config {
+func settings(id string, t timing.Timing, logger hclog.Logger) *raft.Config {
 	c := raft.DefaultConfig()
 	c.LocalID, c.Logger, c.NoLegacyTelemetry = raft.ServerID(id), logger, true
-	c.HeartbeatTimeout, c.ElectionTimeout = heartbeatTimeout, heartbeatTimeout
-	c.LeaderLeaseTimeout = heartbeatTimeout // until leaseSetter lengthens it
-	c.MaxAppendEntries, c.BatchApplyCh = maxAppendEntries, false
-	c.ShutdownOnRemove = false
-	c.SnapshotThreshold, c.TrailingLogs = math.MaxUint64, math.MaxUint64 // see compact
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = t.Election, t.Election, t.Election
+	c.MaxAppendEntries, c.BatchApplyCh, c.ShutdownOnRemove = maxAppendEntries, false, false
+	c.SnapshotThreshold, c.TrailingLogs = math.MaxUint64, math.MaxUint64 // see compactor
 	return c
 }
 
@@ -116,31 +130,35 @@ func votersOf(ids []string) raft.Configuration {
 	return configuration
 }
 
+func (r *Raft) hint(o *raft.Observation) bool {
+	if _, leaderChanged := o.Data.(raft.LeaderObservation); leaderChanged {
+		select {
+		case r.hints <- struct{}{}:
+		default:
+		}
+	}
+	return false
+}
+
+// mayCampaign keeps a node with a backlog of entries to apply out of elections: as leader it would serve nobody until that is done.
+func (r *Raft) mayCampaign() bool {
+	backlog := r.replica.applying.Load() && r.replication.commitIndex() > r.config.Machine.Index()+2
+	return !backlog && !r.config.SetBack()
+}
+
 // Close stops raft, without waiting long for a hung disk.
 func (r *Raft) Close() error {
 	r.stop()
 	stopped := r.raft.Shutdown()
 	_ = r.transport.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), r.config.Timing.Stop)
 	defer cancel()
-	return await(ctx, stopped.Error)
+	return remedy.Await(ctx, stopped.Error)
 }
 
-// Found gives a running node with an empty log its cluster's first entry, the way that a leader would:
-// BootstrapCluster would refuse the lease.
-func (r *Raft) Found(ctx context.Context, founders []string) error {
-	answer := make(chan raft.RPCResponse, 1)
-	request := raft.RPC{RespChan: answer, Command: &raft.AppendEntriesRequest{
-		RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: 1,
-		Entries: []*raft.Log{store.FirstEntry(votersOf(founders))},
-	}}
-	return await(ctx, func() error {
-		r.transport.received <- request
-		if response, ok := (<-answer).Response.(*raft.AppendEntriesResponse); !ok || !response.Success {
-			return errors.New("the cluster's first entry could not be stored")
-		}
-		return nil
-	})
+// Bootstrap gives a running node with an empty log its cluster's first entry.
+func (r *Raft) Bootstrap(ctx context.Context, founders []string) error {
+	return r.raft.Bootstrap(ctx, store.FirstEntry(votersOf(founders)))
 }
 
 // Role is "leader", "follower" or "candidate".
@@ -159,7 +177,7 @@ func (r *Raft) Role() string {
 func (r *Raft) Leader() (id string, term uint64) {
 	term = r.raft.CurrentTerm()
 	_, leader := r.raft.LeaderWithID()
-	if string(leader) == r.id && r.Stalled() {
+	if term != r.raft.CurrentTerm() || string(leader) == r.id && r.Stalled() {
 		return "", term
 	}
 	return string(leader), term
@@ -174,61 +192,47 @@ func (r *Raft) Leads(term uint64) bool {
 }
 
 // Hints signals that the leader may have changed. Signals can be lost.
-func (r *Raft) Hints() <-chan raft.Observation { return r.hints }
+func (r *Raft) Hints() <-chan struct{} { return r.hints }
 
 // Stalled reports whether the disk has been busy with one write for too long.
 func (r *Raft) Stalled() bool {
-	since := r.dir.WritingSince()
-	return !since.IsZero() && time.Since(since) > stallAfter+time.Duration(r.bytesInFlight.Load())*time.Second/slowDiskBytesPerSecond
+	since := r.config.Dir.WritingSince()
+	return !since.IsZero() && time.Since(since) > r.config.Timing.Stall+time.Duration(r.bytesInFlight.Load())*time.Second/slowDiskBytesPerSecond
 }
 
-// Servers returns the latest configuration, which may be uncommitted. The caller must not change it.
-func (r *Raft) Servers() []raft.Server { return r.raft.GetConfiguration().Configuration().Servers }
+// Configuration returns the last one that this node has applied.
+func (r *Raft) Configuration() members.Configuration { return *r.replica.configuration.Load() }
+
+// LatestConfiguration returns the newest in the log, which may be uncommitted. Raft doesn't tell its index.
+func (r *Raft) LatestConfiguration() members.Configuration {
+	return configurationOf(r.raft.GetConfiguration().Configuration(), 0)
+}
 
 // Barrier waits until the state machine has applied all that was committed before this term.
 func (r *Raft) Barrier(ctx context.Context) error {
-	return await(ctx, func() error { return r.raft.Barrier(enqueueTimeout).Error() })
+	return remedy.Await(ctx, func() error { return r.raft.Barrier(enqueueTimeout).Error() })
 }
 
-// AddNonVoter gives a node a seat without a vote.
+// AddNonVoter adds a node without a vote. For a member, it commits the configuration again as it is.
 func (r *Raft) AddNonVoter(ctx context.Context, id string) error {
-	return await(ctx, func() error {
+	return remedy.Await(ctx, func() error {
 		return r.raft.AddNonvoter(raft.ServerID(id), raft.ServerAddress(id), 0, enqueueTimeout).Error()
 	})
 }
 
-// Promote gives a member a vote, which counts towards the quorum at once.
-func (r *Raft) Promote(ctx context.Context, id string) error {
-	return await(ctx, func() error {
+// AddVoter gives a member a vote, which counts towards the quorum at once.
+func (r *Raft) AddVoter(ctx context.Context, id string) error {
+	return remedy.Await(ctx, func() error {
 		return r.raft.AddVoter(raft.ServerID(id), raft.ServerAddress(id), 0, enqueueTimeout).Error()
 	})
 }
 
 // Demote takes a member's vote.
 func (r *Raft) Demote(ctx context.Context, id string) error {
-	return await(ctx, func() error { return r.raft.DemoteVoter(raft.ServerID(id), 0, enqueueTimeout).Error() })
+	return remedy.Await(ctx, func() error { return r.raft.DemoteVoter(raft.ServerID(id), 0, enqueueTimeout).Error() })
 }
 
-// Remove takes a member's seat.
+// Remove takes a member out of the configuration.
 func (r *Raft) Remove(ctx context.Context, id string) error {
-	return await(ctx, func() error { return r.raft.RemoveServer(raft.ServerID(id), 0, enqueueTimeout).Error() })
-}
-
-// Transfer hands leadership to a voter, which should have caught up: a transfer
-// that times out can leave raft refusing entries for good.
-func (r *Raft) Transfer(ctx context.Context, id string) error {
-	return await(ctx, func() error {
-		return r.raft.LeadershipTransferToServer(raft.ServerID(id), raft.ServerAddress(id)).Error()
-	})
-}
-
-func await(ctx context.Context, wait func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- wait() }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return remedy.Await(ctx, func() error { return r.raft.RemoveServer(raft.ServerID(id), 0, enqueueTimeout).Error() })
 }

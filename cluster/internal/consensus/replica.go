@@ -3,12 +3,14 @@ package consensus
 import (
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"tally/cluster/internal/members"
 	"tally/fsm"
 )
 
@@ -17,28 +19,23 @@ const (
 	keepExtension = "keep"
 	keepFor       = 30 * time.Second
 	maxKept       = 4
-	// entryOverheadBytes is about what the log store adds to an entry.
-	entryOverheadBytes = 128
 )
 
 // replica is the state machine as raft sees it. It is a BatchingFSM, or raft could take no
 // snapshot right after a membership change.
 type replica struct {
-	machine *fsm.Machine
-	fail    func(error)
-	broken  atomic.Pointer[error] // once set, nothing more is applied
+	machine   *fsm.Machine
+	snapshots raft.SnapshotStore
+	fail      func(error)
+	persist   func(*fsm.Snapshot, io.Writer) error
 
-	// What a restart would have to replay, and what it would load first.
-	backlogBytes  atomic.Int64
-	backlogTime   atomic.Int64 // a time.Duration
-	snapshotBytes atomic.Int64
+	broken        atomic.Pointer[error] // once set, nothing more is applied
+	configuration atomic.Pointer[members.Configuration]
+	applying      atomic.Bool
+	worked        atomic.Int64 // the time.Duration for which it has ever applied entries
 
 	mu   sync.Mutex
 	kept map[uint64]*fsm.Snapshot // by index
-}
-
-func newReplica(machine *fsm.Machine, fail func(error)) *replica {
-	return &replica{machine: machine, fail: fail, kept: map[uint64]*fsm.Snapshot{}}
 }
 
 func (r *replica) failure() error {
@@ -58,44 +55,63 @@ func (r *replica) Apply(log *raft.Log) any { return r.ApplyBatch([]*raft.Log{log
 
 func (r *replica) ApplyBatch(logs []*raft.Log) []any {
 	started := time.Now()
+	r.applying.Store(true)
+	defer r.applying.Store(false)
 	results := make([]any, len(logs))
 	for i, log := range logs {
-		if log.Type != raft.LogCommand || r.failure() != nil {
-			continue
+		if log.Type == raft.LogConfiguration {
+			r.configuration.Store(new(configurationOf(raft.DecodeConfiguration(log.Data), log.Index)))
+		} else if r.failure() == nil {
+			if result, err := r.apply(log); err != nil {
+				_ = r.breakDown(fmt.Errorf("cannot apply log entry %d: %w", log.Index, err))
+			} else {
+				results[i] = result
+			}
 		}
-		result, err := r.apply(log)
-		if err != nil {
-			_ = r.breakDown(fmt.Errorf("cannot apply log entry %d: %w", log.Index, err))
-			continue
-		}
-		results[i] = result
-		r.backlogBytes.Add(int64(len(log.Data)) + entryOverheadBytes)
 	}
-	r.backlogTime.Add(int64(time.Since(started)))
+	r.worked.Add(int64(time.Since(started)))
 	return results
+}
+
+func configurationOf(configuration raft.Configuration, index uint64) members.Configuration {
+	c := members.Configuration{Index: index}
+	for _, server := range configuration.Servers {
+		if server.Suffrage == raft.Voter {
+			c.Voters = append(c.Voters, string(server.ID))
+		} else {
+			c.NonVoters = append(c.NonVoters, string(server.ID))
+		}
+	}
+	slices.Sort(c.Voters)
+	slices.Sort(c.NonVoters)
+	return c
 }
 
 func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 	if err := r.failure(); err != nil {
 		return nil, err
 	}
-	defer r.clearBacklog()
-	return &persister{replica: r, snapshot: r.machine.Snapshot()}, nil
+	return persister{r, r.machine.Snapshot()}, nil
 }
+
+// persister writes one snapshot, beside the apply goroutine.
+type persister struct {
+	replica  *replica
+	snapshot *fsm.Snapshot
+}
+
+func (p persister) Persist(sink raft.SnapshotSink) error { return p.replica.persist(p.snapshot, sink) }
+func (persister) Release()                               {}
 
 func (r *replica) Restore(source io.ReadCloser) error {
-	counted := &io.LimitedReader{R: source, N: 1 << 62}
-	if err := r.machine.Restore(counted); err != nil {
+	// The configuration comes first: it may be ahead of the state, and never behind.
+	if stored, _ := r.snapshots.List(); len(stored) > 0 {
+		r.configuration.Store(new(configurationOf(stored[0].Configuration, stored[0].ConfigurationIndex)))
+	}
+	if err := r.machine.Restore(source); err != nil {
 		return r.breakDown(fmt.Errorf("cannot load the snapshot: %w", err))
 	}
-	r.snapshotBytes.Store(1<<62 - counted.N)
-	r.clearBacklog()
 	return nil
-}
-
-func (r *replica) clearBacklog() {
-	r.backlogBytes.Store(0)
-	r.backlogTime.Store(0)
 }
 
 func (r *replica) apply(log *raft.Log) ([]byte, error) {

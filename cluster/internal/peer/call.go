@@ -1,11 +1,13 @@
 package peer
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"strings"
+	"syscall"
 	"time"
 )
 
@@ -21,6 +23,7 @@ const (
 	MethodMark     Method = 5 // the leader: commit an empty entry and give its index
 	MethodDigest   Method = 6 // any member: hash its state at a mark
 	MethodChange   Method = 7 // the leader: an operator's change
+	MethodHeir     Method = 8 // the leader: the member to which it is handing over now
 )
 
 // The tags of an answer's frame. The payload of all but answerOK is an error's text.
@@ -43,7 +46,17 @@ var (
 	ErrNotDone = errors.New("not done")
 	// ErrRefused means that a call had no effect, and that trying again won't help.
 	ErrRefused = errors.New("refused")
+	// ErrNotLeading answers a call that only the leader serves.
+	ErrNotLeading = fmt.Errorf("%w: this node is not the leader", ErrNotDone)
+	// ErrUnknownMethod is a kind of ErrNotDone: the node is still starting, or its release lacks the call.
+	ErrUnknownMethod = fmt.Errorf("%w: this node doesn't serve call", ErrNotDone)
 )
+
+// A Refusal is ErrRefused with its reason.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+func (Refusal) Unwrap() error   { return ErrRefused }
 
 // A Handler answers a call. It may keep the payload, and must not change it.
 type Handler func(ctx context.Context, payload []byte) ([]byte, error)
@@ -55,31 +68,53 @@ func (l *Link) Handle(method Method, handler Handler) {
 	l.handlers[method] = handler
 }
 
-// Call makes a call to a member, which may be this node.
+// Call makes a call to a member, which may be this node. The call must be safe to repeat.
 func (l *Link) Call(ctx context.Context, nodeID string, method Method, payload []byte) ([]byte, error) {
 	if nodeID == l.nodeID {
 		return l.dispatch(ctx, method, payload)
 	}
-	conn, err := l.take(ctx, nodeID)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNotDone, err)
-	}
-	answer, err := conn.Call(ctx, method, payload)
-	if conn.broken {
-		l.discardIdle(nodeID) // they are likely as dead as this one
-	} else {
-		l.put(nodeID, conn)
-	}
-	return answer, err
+	return l.call(ctx, target{channel: channelCall, nodeID: nodeID}, method, payload)
 }
 
-// DialProbe connects to whichever node is at addr, for MethodDescribe.
-func (l *Link) DialProbe(ctx context.Context, addr string) (*Conn, error) {
-	conn, err := l.dial(ctx, channelProbe, addr, "")
-	if err != nil {
-		return nil, err
+// Probe asks whichever node is at addr for its report.
+func (l *Link) Probe(ctx context.Context, addr string, question []byte) ([]byte, error) {
+	return l.call(ctx, target{channel: channelProbe, addr: addr}, MethodDescribe, question)
+}
+
+// EndProbes closes the connection that Probe keeps to an address.
+func (l *Link) EndProbes(addr string) { l.discardIdle(target{channel: channelProbe, addr: addr}) }
+
+// Resend sends a request again while it fails as on a pooled connection whose other end has since gone away.
+// It returns the first failure, unless the request then succeeds or fails for another cause than that it was not sent.
+func Resend(pooled int, send func() error) error {
+	first := send()
+	for err := first; hungUp(err) && pooled > 0; pooled-- {
+		if err = send(); !hungUp(err) && !errors.Is(err, ErrNotDone) {
+			return err
+		}
 	}
-	return newConn(conn, channelProbe), nil
+	return first
+}
+
+func hungUp(err error) bool {
+	return !errors.Is(err, ErrNotDone) && (errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE))
+}
+
+func (l *Link) call(ctx context.Context, to target, method Method, payload []byte) (answer []byte, err error) {
+	err = Resend(1, func() error {
+		conn, err := l.take(ctx, to)
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrNotDone, err)
+		}
+		if answer, err = conn.call(ctx, method, payload); conn.broken {
+			l.discardIdle(to) // they are likely as dead as this one
+		} else {
+			l.put(to, conn)
+		}
+		return err
+	})
+	return answer, err
 }
 
 func (l *Link) dispatch(ctx context.Context, method Method, payload []byte) ([]byte, error) {
@@ -87,51 +122,51 @@ func (l *Link) dispatch(ctx context.Context, method Method, payload []byte) ([]b
 	handler := l.handlers[method]
 	l.mu.Unlock()
 	if handler == nil {
-		return nil, fmt.Errorf("%w: this node doesn't serve call %d", ErrNotDone, method)
+		return nil, fmt.Errorf("%w %d", ErrUnknownMethod, method)
 	}
 	return handler(ctx, payload)
 }
 
-func (l *Link) take(ctx context.Context, nodeID string) (*Conn, error) {
+func (l *Link) take(ctx context.Context, to target) (*callConn, error) {
 	l.mu.Lock()
-	if idle := l.idle[nodeID]; len(idle) > 0 {
+	if idle := l.idle[to]; len(idle) > 0 {
 		conn := idle[len(idle)-1]
-		l.idle[nodeID] = idle[:len(idle)-1]
+		l.idle[to] = idle[:len(idle)-1]
 		l.mu.Unlock()
 		return conn, nil
 	}
 	l.mu.Unlock()
-	conn, err := l.dialNode(ctx, channelCall, nodeID)
+	conn, err := l.dial(ctx, to)
 	if err != nil {
 		return nil, err
 	}
-	return newConn(conn, channelCall), nil
+	return newCallConn(conn, to.channel), nil
 }
 
-func (l *Link) put(nodeID string, conn *Conn) {
+func (l *Link) put(to target, conn *callConn) {
 	l.mu.Lock()
-	room := len(l.idle[nodeID]) < maxIdleConns
+	room := len(l.idle[to]) < maxIdleConns
 	if room {
-		l.idle[nodeID] = append(l.idle[nodeID], conn)
+		l.idle[to] = append(l.idle[to], conn)
 	}
 	l.mu.Unlock()
 	if !room {
-		conn.Close()
+		conn.close()
 	}
 }
 
-func (l *Link) discardIdle(nodeID string) {
+func (l *Link) discardIdle(to target) {
 	l.mu.Lock()
-	idle := l.idle[nodeID]
-	delete(l.idle, nodeID)
+	idle := l.idle[to]
+	delete(l.idle, to)
 	l.mu.Unlock()
 	for _, conn := range idle {
-		conn.Close()
+		conn.close()
 	}
 }
 
-func (l *Link) serveCalls(conn *Conn) {
-	defer conn.Close()
+func (l *Link) serveCalls(conn *callConn) {
+	defer conn.close()
 	for {
 		if conn.use == channelProbe {
 			_ = conn.conn.SetReadDeadline(time.Now().Add(probeIdleLimit))
@@ -172,64 +207,6 @@ type remoteError struct {
 func (e remoteError) Error() string { return e.text }
 
 func (e remoteError) Is(target error) bool {
-	return e.tag == answerNotDone && target == ErrNotDone || e.tag == answerRefused && target == ErrRefused
-}
-
-// A Conn carries one call at a time.
-type Conn struct {
-	conn   net.Conn
-	use    channel
-	in     *bufio.Reader
-	out    *bufio.Writer
-	broken bool
-}
-
-func newConn(conn net.Conn, use channel) *Conn {
-	return &Conn{
-		conn: conn, use: use,
-		in: bufio.NewReaderSize(conn, connBufferBytes), out: bufio.NewWriterSize(conn, connBufferBytes),
-	}
-}
-
-// Call makes one call. If ctx ends first, the connection is closed.
-func (c *Conn) Call(ctx context.Context, method Method, payload []byte) ([]byte, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNotDone, err)
-	}
-	keep := context.AfterFunc(ctx, c.Close)
-	var tag byte
-	var answer []byte
-	err := c.send(byte(method), payload)
-	if err == nil {
-		tag, answer, err = c.receive()
-	}
-	if c.broken = !keep() || err != nil; c.broken {
-		c.Close()
-	}
-	switch {
-	case err != nil && ctx.Err() != nil:
-		return nil, ctx.Err()
-	case err != nil:
-		return nil, err
-	case tag != answerOK:
-		return nil, remoteError{tag, string(answer)}
-	}
-	return answer, nil
-}
-
-// Close ends the connection.
-func (c *Conn) Close() { _ = c.conn.Close() }
-
-func (c *Conn) send(tag byte, payload []byte) error {
-	if err := writeFrame(c.out, tag, payload); err != nil {
-		return err
-	}
-	return c.out.Flush()
-}
-
-func (c *Conn) receive() (tag byte, payload []byte, err error) {
-	if c.use == channelProbe {
-		return readFrame(c.in, maxProbeBytes)
-	}
-	return readFrame(c.in, maxCallBytes)
+	return e.tag == answerNotDone && target == ErrNotDone || e.tag == answerRefused && target == ErrRefused ||
+		target == ErrUnknownMethod && strings.HasPrefix(e.text, ErrUnknownMethod.Error())
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"tally/cluster/internal/members"
 )
 
 // protocolVersion tags each hello.
@@ -23,11 +25,12 @@ const (
 
 // hello is the first frame in each direction.
 type hello struct {
-	Channel channel `json:"channel"`
-	Node    string  `json:"node"`
-	Cluster string  `json:"cluster"`
-	Wanted  string  `json:"wanted,omitempty"`  // the node that the dialer means to reach
-	Refusal string  `json:"refusal,omitempty"` // why the acceptor hangs up
+	Channel     channel `json:"channel"`
+	Node        string  `json:"node"`
+	Cluster     string  `json:"cluster"`
+	ClusterName string  `json:"cluster_name,omitempty"`
+	Wanted      string  `json:"wanted,omitempty"`  // the node that the dialer means to reach
+	Refusal     string  `json:"refusal,omitempty"` // why the acceptor hangs up
 }
 
 // refusal says why a node that introduces itself as h turns a caller away, or "" if it doesn't.
@@ -43,6 +46,8 @@ func (h hello) refusal(caller hello) string {
 		return "this node is not in a cluster yet"
 	case caller.Cluster != h.Cluster:
 		return "this node is in another cluster"
+	case !members.NamesAgree(caller.ClusterName, h.ClusterName):
+		return "this node has another --cluster-name"
 	}
 	return ""
 }

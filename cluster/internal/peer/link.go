@@ -3,11 +3,11 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -16,52 +16,67 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"tally/internal/network"
 )
 
-const (
-	handshakeTimeout = time.Second
-	maxHandshakes    = 256
-	acceptPause      = 50 * time.Millisecond
-)
+const handshakeTimeout = time.Second
+
+// Config is what a Link needs.
+type Config struct {
+	NodeID   string
+	Network  network.Network
+	Listener net.Listener // the link takes it over
+	Keys     Keys
+	Logger   *slog.Logger
+}
 
 // A Link is one node's end of all its connections to other nodes.
 type Link struct {
+	network   network.Network
 	listener  net.Listener
 	nodeID    string
 	keys      Keys
 	log       *slog.Logger
 	strangers rate.Sometimes
 	raftConns chan net.Conn
+	hangUps   chan struct{}
 	ctx       context.Context // ends with Close
 	cancel    context.CancelFunc
 
-	mu        sync.Mutex
-	clusterID string            // until it is set, only probes get through, in either direction
-	addresses map[string]string // by node ID
-	handlers  map[Method]Handler
-	open      map[*trackedConn]struct{}
-	idle      map[string][]*Conn // by node ID
+	mu                     sync.Mutex
+	clusterID, clusterName string            // until the ID is set, only probes get through, in either direction
+	addresses              map[string]string // by node ID
+	handlers               map[Method]Handler
+	open                   map[*trackedConn]struct{}
+	idle                   map[target][]*callConn
 }
 
-// NewLink takes over the listener and starts to accept from it.
-func NewLink(listener net.Listener, nodeID string, keys Keys, log *slog.Logger) *Link {
+// A target is the other end of a connection: a member, or for a probe an address.
+type target struct {
+	channel      channel
+	nodeID, addr string
+}
+
+// NewLink starts to accept connections.
+func NewLink(config Config) *Link {
 	l := &Link{
-		listener: listener, nodeID: nodeID, keys: keys, log: log,
+		network: config.Network, listener: config.Listener, nodeID: config.NodeID, keys: config.Keys, log: config.Logger,
 		strangers: rate.Sometimes{Interval: 10 * time.Second},
-		raftConns: make(chan net.Conn),
+		raftConns: make(chan net.Conn), hangUps: make(chan struct{}, 1),
 		addresses: map[string]string{}, handlers: map[Method]Handler{},
-		open: map[*trackedConn]struct{}{}, idle: map[string][]*Conn{},
+		open: map[*trackedConn]struct{}{}, idle: map[target][]*callConn{},
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
-	go l.acceptAll()
+	go network.Serve(l.ctx, l.listener, l.accept)
 	return l
 }
 
 // Enter opens the link to the other nodes of a cluster.
-func (l *Link) Enter(clusterID string) {
+func (l *Link) Enter(clusterID, clusterName string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.clusterID = clusterID
+	l.clusterID, l.clusterName = clusterID, clusterName
 }
 
 // Locate records where a node is. A host name in addr is resolved at each dial.
@@ -71,23 +86,13 @@ func (l *Link) Locate(nodeID, addr string) {
 	l.addresses[nodeID] = addr
 }
 
-// Drop cuts every connection with a node. Raft reads a snapshot on its main loop with no
-// deadline, so without this a sender that froze would hold the receiver for ever.
-func (l *Link) Drop(nodeID string) {
-	l.cut(func(conn *trackedConn) bool { return conn.nodeID == nodeID })
-	l.discardIdle(nodeID)
-}
-
-// HasRaftConnFrom reports whether a connection that a node's raft made to this one is still open.
-func (l *Link) HasRaftConnFrom(nodeID string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for conn := range l.open {
-		if conn.raftInbound && conn.nodeID == nodeID {
-			return true
-		}
+// Refuses reports whether a member's host is up and its peer port is closed.
+func (l *Link) Refuses(ctx context.Context, nodeID string) bool {
+	conn, err := l.dial(ctx, target{channel: channelCall, nodeID: nodeID})
+	if err == nil {
+		_ = conn.Close()
 	}
-	return false
+	return errors.Is(err, syscall.ECONNREFUSED)
 }
 
 // Close stops accepting and cuts every connection.
@@ -97,38 +102,10 @@ func (l *Link) Close() error {
 	return l.listener.Close()
 }
 
-func (l *Link) cut(matches func(*trackedConn) bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for conn := range l.open {
-		if matches(conn) {
-			delete(l.open, conn)
-			_ = conn.socket.Close()
-		}
-	}
-}
-
 func (l *Link) hello() hello {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return hello{Node: l.nodeID, Cluster: l.clusterID}
-}
-
-func (l *Link) acceptAll() {
-	handshakes := make(chan struct{}, maxHandshakes)
-	for l.ctx.Err() == nil {
-		socket, err := l.listener.Accept()
-		if err != nil {
-			time.Sleep(acceptPause)
-			continue
-		}
-		select {
-		case handshakes <- struct{}{}:
-			go l.accept(socket, func() { <-handshakes })
-		default:
-			_ = socket.Close()
-		}
-	}
+	return hello{Node: l.nodeID, Cluster: l.clusterID, ClusterName: l.clusterName}
 }
 
 func (l *Link) accept(socket net.Conn, shaken func()) {
@@ -140,7 +117,7 @@ func (l *Link) accept(socket net.Conn, shaken func()) {
 	caller, admitted, err := admit(conn, l.hello())
 	shaken()
 	// A dialer that gave up is no news.
-	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
+	if err != nil && !hungUp(err) && !errors.Is(err, os.ErrDeadlineExceeded) {
 		l.strangers.Do(func() {
 			l.log.Warn("turned away a connection to the peer port; if it is a node, compare its --cluster-secret",
 				"from", socket.RemoteAddr().String(), "error", err)
@@ -150,37 +127,34 @@ func (l *Link) accept(socket net.Conn, shaken func()) {
 		_ = socket.Close()
 		return
 	}
-	tracked := l.track(conn, socket, caller.Channel, caller.Node)
+	tracked := l.track(&trackedConn{Conn: conn, socket: socket, channel: caller.Channel, nodeID: caller.Node, inbound: true})
 	if caller.Channel != channelRaft {
-		l.serveCalls(newConn(tracked, caller.Channel))
+		l.serveCalls(newCallConn(tracked, caller.Channel))
 		return
 	}
-	l.mu.Lock()
-	tracked.raftInbound = true
-	l.mu.Unlock()
 	select {
 	case l.raftConns <- tracked:
 	case <-l.ctx.Done():
 	}
 }
 
-func (l *Link) dialNode(ctx context.Context, use channel, nodeID string) (net.Conn, error) {
-	l.mu.Lock()
-	addr, entered := l.addresses[nodeID], l.clusterID != ""
-	l.mu.Unlock()
-	if addr == "" || !entered {
-		return nil, fmt.Errorf("no address is known for node %s", nodeID)
+func (l *Link) dial(ctx context.Context, to target) (net.Conn, error) {
+	self := l.hello()
+	self.Channel, self.Wanted = to.channel, to.nodeID
+	if to.channel != channelProbe && self.Cluster != "" {
+		l.mu.Lock()
+		to.addr = l.addresses[to.nodeID]
+		l.mu.Unlock()
 	}
-	return l.dial(ctx, use, addr, nodeID)
-}
-
-func (l *Link) dial(ctx context.Context, use channel, addr, nodeID string) (net.Conn, error) {
+	if to.addr == "" {
+		return nil, fmt.Errorf("no address is known for node %s", to.nodeID)
+	}
 	if l.ctx.Err() != nil {
 		return nil, net.ErrClosed
 	}
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	socket, err := l.network.Dial(ctx, to.addr)
 	if err != nil {
 		return nil, err
 	}
@@ -188,44 +162,10 @@ func (l *Link) dial(ctx context.Context, use channel, addr, nodeID string) (net.
 	if l.keys.tls != nil {
 		conn = tls.Client(socket, l.keys.tls)
 	}
-	self := l.hello()
-	self.Channel, self.Wanted = use, nodeID
 	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	if err := introduce(conn, self); !keep() || err != nil {
 		_ = socket.Close()
-		return nil, errors.Join(ctx.Err(), err)
+		return nil, cmp.Or(ctx.Err(), err)
 	}
-	return l.track(conn, socket, use, nodeID), nil
-}
-
-// trackedConn is a connection that the link can cut, because raft doesn't close those it accepted.
-type trackedConn struct {
-	net.Conn
-	socket net.Conn // closed in place of Conn, since TLS's goodbye can block
-	link   *Link
-	nodeID string // empty for a probe, which has its own deadlines and must outlive Drop
-
-	raftInbound bool // guarded by link.mu; only such a connection is always being read, so its end is noticed
-}
-
-func (l *Link) track(conn, socket net.Conn, use channel, nodeID string) *trackedConn {
-	_ = socket.SetDeadline(time.Time{})
-	tracked := &trackedConn{Conn: conn, socket: socket, link: l}
-	if use != channelProbe {
-		tracked.nodeID = nodeID
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.open[tracked] = struct{}{}
-	if l.ctx.Err() != nil {
-		_ = socket.Close()
-	}
-	return tracked
-}
-
-func (c *trackedConn) Close() error {
-	c.link.mu.Lock()
-	delete(c.link.open, c)
-	c.link.mu.Unlock()
-	return c.socket.Close()
+	return l.track(&trackedConn{Conn: conn, socket: socket, channel: to.channel, nodeID: to.nodeID}), nil
 }

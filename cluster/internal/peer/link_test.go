@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net"
 	"testing"
+
+	"tally/internal/network"
 )
 
 func startLink(t *testing.T, nodeID, clusterID, secret string) *Link {
@@ -17,8 +19,8 @@ func startLink(t *testing.T, nodeID, clusterID, secret string) *Link {
 	if err = errors.Join(err, keyErr); err != nil {
 		t.Fatal(err)
 	}
-	link := NewLink(listener, nodeID, keys, slog.New(slog.DiscardHandler))
-	link.Enter(clusterID)
+	link := NewLink(Config{nodeID, network.System{}, listener, keys, slog.New(slog.DiscardHandler)})
+	link.Enter(clusterID, "")
 	echo := func(_ context.Context, payload []byte) ([]byte, error) { return payload, nil }
 	link.Handle(MethodPropose, echo)
 	link.Handle(MethodDescribe, echo)
@@ -63,16 +65,45 @@ func TestACallThatWasSentIsNeverReportedNotDone(t *testing.T) {
 	}
 }
 
+func TestACallOutlivesThePeersRestart(t *testing.T) {
+	caller, callee := startLink(t, "a", "x", ""), startLink(t, "b", "x", "")
+	caller.Locate("b", callee.listener.Addr().String())
+	for range 3 {
+		callee.Drop("a")
+		if _, err := caller.Call(t.Context(), "b", MethodPropose, nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := caller.Call(t.Context(), "b", MethodHeir, nil); !errors.Is(err, ErrUnknownMethod) || !errors.Is(err, ErrNotDone) {
+		t.Errorf("an unknown call gave %v", err)
+	}
+	if caller.Refuses(t.Context(), "b") {
+		t.Error("a live node's port refuses")
+	}
+	if _ = callee.Close(); !caller.Refuses(t.Context(), "b") {
+		t.Error("a closed port doesn't refuse")
+	}
+}
+
+func TestNodesWithDifferentClusterNamesRefuseEachOther(t *testing.T) {
+	for name, reached := range map[string]bool{"prod": true, "": true, "test": false} {
+		caller, callee := startLink(t, "a", "x", ""), startLink(t, "b", "x", "")
+		caller.Enter("x", "prod")
+		callee.Enter("x", name)
+		caller.Locate("b", callee.listener.Addr().String())
+		if _, err := caller.Call(t.Context(), "b", MethodPropose, nil); (err == nil) != reached {
+			t.Errorf("%q: %v", name, err)
+		}
+	}
+}
+
 func TestAProbeCanOnlyDescribe(t *testing.T) {
 	caller, callee := startLink(t, "a", "", ""), startLink(t, "b", "x", "")
-	conn, err := caller.DialProbe(t.Context(), callee.listener.Addr().String())
-	if err != nil {
-		t.Fatal(err)
-	}
-	if _, err := conn.Call(t.Context(), MethodDescribe, nil); err != nil {
+	to := target{channel: channelProbe, addr: callee.listener.Addr().String()}
+	if _, err := caller.call(t.Context(), to, MethodDescribe, nil); err != nil {
 		t.Error(err)
 	}
-	if _, err := conn.Call(t.Context(), MethodPropose, nil); err == nil {
+	if _, err := caller.call(t.Context(), to, MethodPropose, nil); err == nil {
 		t.Error("a node of no cluster made a proposal")
 	}
 }

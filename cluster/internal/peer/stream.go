@@ -24,31 +24,7 @@ func (s raftStream) Accept() (net.Conn, error) {
 func (s raftStream) Addr() net.Addr { return nodeAddr(s.nodeID) }
 
 func (s raftStream) Dial(nodeID raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	conn, err := s.dialNode(s.ctx, channelRaft, string(nodeID))
-	if err != nil {
-		return nil, err
-	}
-	return &patientConn{Conn: conn}, nil
-}
-
-// patientConn counts raft's timeout from the last write that got through, not from the start of a request.
-// On a slow network a large entry would otherwise be cut off and begun again for ever.
-type patientConn struct {
-	net.Conn
-	timeout time.Duration // raft sets a deadline before each request
-}
-
-func (c *patientConn) SetDeadline(deadline time.Time) error {
-	c.timeout = time.Until(deadline)
-	return c.Conn.SetDeadline(deadline)
-}
-
-func (c *patientConn) Write(data []byte) (int, error) {
-	n, err := c.Conn.Write(data)
-	if err == nil && c.timeout > 0 {
-		err = c.Conn.SetDeadline(time.Now().Add(c.timeout))
-	}
-	return n, err
+	return s.dial(s.ctx, target{channel: channelRaft, nodeID: string(nodeID)})
 }
 
 type nodeAddr string

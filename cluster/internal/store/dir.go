@@ -20,12 +20,8 @@ import (
 
 const closeTimeout = 2 * time.Second
 
-type (
-	// Identity is what a node knows of itself apart from raft.
-	Identity = identity.Identity
-	// Member is what a node remembers of a member across a restart.
-	Member = identity.Member
-)
+// Identity is what a node knows of itself apart from raft.
+type Identity = identity.Identity
 
 // NewID returns 32 random hex digits.
 func NewID() string { return identity.NewID() }
@@ -70,10 +66,10 @@ func (d *Dir) SaveIdentity(changed Identity) error {
 }
 
 // Log returns raft's log. It has its own cache.
-func (d *Dir) Log() raft.LogStore { return remediedLog{d.log, d} }
+func (d *Dir) Log() raft.LogStore { return d.log }
 
 // Stable returns the store for raft's term and vote. It takes no other keys.
-func (d *Dir) Stable() raft.StableStore { return remediedVotes{d.votes} }
+func (d *Dir) Stable() raft.StableStore { return d.votes }
 
 // Snapshots returns the store for the one snapshot, which must be a stream of package snapshot.
 func (d *Dir) Snapshots() raft.SnapshotStore { return d.snapshots }

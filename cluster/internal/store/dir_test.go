@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"tally/cluster/internal/members"
 	"tally/cluster/internal/store/folder"
 	"tally/internal/simdisk"
 )
@@ -34,7 +35,7 @@ func TestReopeningKeepsAllAndRemovesOnlyLeftovers(t *testing.T) {
 	f := onRealDisk(t).fill()
 	self := Identity{
 		NodeID: f.Identity().NodeID, ClusterID: "c", ClusterName: "billing", Founders: []string{"a"}, Boot: 3,
-		Refounded: true, Removed: true, Outdated: true, Members: []Member{{ID: "a", Name: "n", PeerAddr: "h:1", Boot: 3}},
+		Refounded: true, Removed: true, Outdated: true, Members: []members.Listed{{ID: "a", Name: "n", PeerAddr: "h:1", Boot: 3}},
 	}
 	must(t, f.SaveIdentity(self))
 	want := f.state()

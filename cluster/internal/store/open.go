@@ -92,7 +92,7 @@ func (d *Dir) load() error {
 	if err := d.folder.Sync(); err != nil {
 		return d.folder.Unwritable(err)
 	}
-	if d.snapshots, err = snapshots.Open(d.folder, d.adoptOrStop); err != nil {
+	if d.snapshots, err = snapshots.Open(d.folder, func(index, term uint64) error { return d.log.Adopt(index, term) }); err != nil {
 		return err
 	}
 	if format == identity.Format {

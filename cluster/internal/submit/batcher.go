@@ -30,8 +30,8 @@ type BatcherConfig struct {
 	Router *Router
 	// Register returns a registration with a new origin and a Boot higher than any before.
 	Register func() (fsm.Registration, error)
-	// Witness returns this node's ID and its term as of now.
-	Witness func() Witness
+	// Confirm returns this node's ID and its term as of now.
+	Confirm func() ReadConfirmation
 	// Level returns the feature level of this node's own replica.
 	Level func() int
 	Fail  func(error)
@@ -224,7 +224,7 @@ func (b *Batcher) encode(released []uint64) (peer.Method, []byte) {
 	batch := fsm.Batch{Origin: b.origin, Sequence: b.sequence, Released: released, Requests: b.requests, Level: b.config.Level()}.Encode()
 	clear(b.requests)
 	if readsOnly {
-		return peer.MethodRead, b.config.Witness().encode(batch)
+		return peer.MethodRead, b.config.Confirm().encode(batch)
 	}
 	return peer.MethodPropose, batch
 }

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"tally/cluster/internal/leadership"
 	"tally/cluster/internal/peer"
 	"tally/fsm"
 )
@@ -102,12 +103,13 @@ func (l *flakyLeader) Call(ctx context.Context, _ string, method peer.Method, pa
 
 // startBatcher returns a registered batcher of the node "a", which runs until the test ends.
 func startBatcher(t *testing.T, leader Caller, diskLow func() bool, repeat func([]byte) ([]byte, bool)) *Batcher {
-	router := NewRouter(t.Context(), leader)
-	router.Follow("leader", 1)
+	leaders := leadership.New(t.Context())
+	leaders.Follow("leader", 1)
+	router := NewRouter(t.Context(), leader, leaders, slog.New(slog.DiscardHandler))
 	var boot uint64
 	b := NewBatcher(BatcherConfig{
 		Level: func() int { return 1 }, DiskLow: diskLow, Repeat: repeat, Log: slog.New(slog.DiscardHandler),
-		Router: router, Witness: func() Witness { return Witness{"a", 1} }, Sent: func(int) {}, Fail: func(err error) { t.Error(err) },
+		Router: router, Confirm: func() ReadConfirmation { return ReadConfirmation{"a", 1} }, Sent: func(int) {}, Fail: func(err error) { t.Error(err) },
 		Register: func() (fsm.Registration, error) {
 			boot++
 			return fsm.Registration{Member: fsm.Member{ID: "a", Name: "a", Level: fsm.Level, Boot: 2 * boot}, Origin: boot}, nil

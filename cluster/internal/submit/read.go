@@ -6,33 +6,31 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"tally/cluster/internal/members"
 	"tally/cluster/internal/peer"
 )
 
-// witnessTimeout is how long a read waits for one voter before it tries the next.
-const witnessTimeout = 100 * time.Millisecond
+// confirmationTimeout is how long a read waits for one voter before it tries the next.
+const confirmationTimeout = 100 * time.Millisecond
 
-// A Witness is the node that sends a batch of reads, with its term as of after they all arrived.
-type Witness struct {
+// A ReadConfirmation is the word of the node that sends a batch of reads: its term as of after they all arrived.
+type ReadConfirmation struct {
 	NodeID string
 	Term   uint64
 }
 
-func (w Witness) encode(batch []byte) []byte {
+func (w ReadConfirmation) encode(batch []byte) []byte {
 	out := make([]byte, 0, 9+len(w.NodeID)+len(batch))
 	out = append(binary.BigEndian.AppendUint64(out, w.Term), byte(len(w.NodeID)))
 	return append(append(out, w.NodeID...), batch...)
 }
 
-func decodeRead(payload []byte) (w Witness, batch []byte, ok bool) {
+func decodeRead(payload []byte) (w ReadConfirmation, batch []byte, ok bool) {
 	if len(payload) < 9 || len(payload) < 9+int(payload[8]) {
 		return w, nil, false
 	}
 	end := 9 + int(payload[8])
-	return Witness{Term: binary.BigEndian.Uint64(payload), NodeID: string(payload[9:end])}, payload[end:], true
+	return ReadConfirmation{Term: binary.BigEndian.Uint64(payload), NodeID: string(payload[9:end])}, payload[end:], true
 }
 
 // Read is the handler of peer.MethodRead. It answers from memory if it can prove that this is
@@ -47,9 +45,9 @@ func (l *Leader) Read(ctx context.Context, payload []byte) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("%w: malformed read", peer.ErrRefused)
 	}
-	term := l.term.Load()
-	if term == 0 || !l.config.Raft.Leads(term) {
-		return nil, ErrNotLeading
+	term, established := l.term()
+	if !established {
+		return nil, peer.ErrNotLeading
 	}
 	if l.confirm(ctx, term, sender) {
 		if result, ok := l.config.Machine.Read(batch, l.config.Clock.NowMs()); ok && l.config.Raft.Leads(term) {
@@ -65,36 +63,32 @@ func (l *Leader) Term(context.Context, []byte) ([]byte, error) {
 }
 
 // confirm reports whether a quorum of voters has seen no term past the given one.
-func (l *Leader) confirm(ctx context.Context, term uint64, sender Witness) bool {
-	servers := l.config.Raft.Servers()
+func (l *Leader) confirm(ctx context.Context, term uint64, sender ReadConfirmation) bool {
+	voters := l.config.Raft.LatestConfiguration().Voters
 	vouches := func(id string) bool { return id == l.config.NodeID || id == sender.NodeID && sender.Term <= term }
-	voters, witnesses := 0, 0
-	for _, server := range servers {
-		if server.Suffrage == raft.Voter {
-			voters++
-			if vouches(string(server.ID)) {
-				witnesses++
-			}
+	missing := members.Quorum(len(voters))
+	for _, id := range voters {
+		if vouches(id) {
+			missing--
 		}
 	}
 	first := int(l.favored.Load())
-	for i := 0; i < len(servers) && witnesses < members.Quorum(voters); i++ {
-		at := (first + i) % len(servers)
-		id := string(servers[at].ID)
-		if servers[at].Suffrage != raft.Voter || vouches(id) || !l.config.Live(id) {
+	for i := 0; i < len(voters) && missing > 0; i++ {
+		at := (first + i) % len(voters)
+		if vouches(voters[at]) || !l.config.Live(voters[at]) {
 			continue
 		}
-		if l.stillIn(ctx, id, term) {
-			witnesses++
+		if l.stillIn(ctx, voters[at], term) {
+			missing--
 		} else {
 			l.favored.Store(uint32(at + 1))
 		}
 	}
-	return witnesses >= members.Quorum(voters)
+	return missing <= 0
 }
 
 func (l *Leader) stillIn(ctx context.Context, voterID string, term uint64) bool {
-	ctx, cancel := context.WithTimeout(ctx, witnessTimeout)
+	ctx, cancel := context.WithTimeout(ctx, confirmationTimeout)
 	defer cancel()
 	answer, err := l.config.Caller.Call(ctx, voterID, peer.MethodTerm, nil)
 	theirs, n := binary.Uvarint(answer)

@@ -6,7 +6,7 @@ import (
 )
 
 func FuzzDecodeRead(f *testing.F) {
-	f.Add(Witness{NodeID: "node", Term: 7}.encode([]byte("batch")))
+	f.Add(ReadConfirmation{NodeID: "node", Term: 7}.encode([]byte("batch")))
 	f.Add([]byte("12345678\xff"))
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		if witness, batch, ok := decodeRead(payload); ok && !bytes.Equal(witness.encode(batch), payload) {

@@ -5,9 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"log/slog"
 	"time"
 
+	"tally/cluster/internal/leadership"
 	"tally/cluster/internal/peer"
 )
 
@@ -19,46 +20,17 @@ type Caller interface {
 	Call(ctx context.Context, nodeID string, method peer.Method, payload []byte) ([]byte, error)
 }
 
-// A Reign is the time for which this node takes one node for the leader of one term.
-type Reign struct {
-	Leader string // empty if there is none
-	Term   uint64
-	Ctx    context.Context // ends with the reign
-	end    context.CancelFunc
-}
-
-// A Router sends calls to whichever node leads.
+// A Router sends calls to whichever node leads. On a change, calls that wait for the old leader go to the new one.
 type Router struct {
-	ctx    context.Context
-	caller Caller
-	reign  atomic.Pointer[Reign]
+	ctx        context.Context
+	caller     Caller
+	leadership *leadership.Leadership
+	log        *slog.Logger
 }
 
-// NewRouter returns a router that knows no leader, and works until ctx ends.
-func NewRouter(ctx context.Context, caller Caller) *Router {
-	r := &Router{ctx: ctx, caller: caller}
-	r.reign.Store(r.newReign("", 0))
-	return r
-}
-
-func (r *Router) newReign(leader string, term uint64) *Reign {
-	ctx, end := context.WithCancel(r.ctx)
-	return &Reign{Leader: leader, Term: term, Ctx: ctx, end: end}
-}
-
-// Reign returns the current reign.
-func (r *Router) Reign() *Reign { return r.reign.Load() }
-
-// Follow records who leads. On a change, calls that wait for the old leader are sent to the new one.
-// Only one goroutine may call it.
-func (r *Router) Follow(leader string, term uint64) (changed bool) {
-	old := r.reign.Load()
-	if old.Leader == leader && (old.Term == term || leader == "") {
-		return false
-	}
-	r.reign.Store(r.newReign(leader, term))
-	old.end()
-	return true
+// NewRouter returns a router that works until ctx ends.
+func NewRouter(ctx context.Context, caller Caller, leaders *leadership.Leadership, log *slog.Logger) *Router {
+	return &Router{ctx, caller, leaders, log}
 }
 
 // Send calls the leader, again and again, until one answers or refuses or the deadline passes; so the
@@ -66,10 +38,13 @@ func (r *Router) Follow(leader string, term uint64) (changed bool) {
 func (r *Router) Send(deadline time.Time, method peer.Method, payload []byte) ([]byte, error) {
 	reached := false
 	for r.ctx.Err() == nil && time.Now().Before(deadline) {
-		reign := r.reign.Load()
-		if reign.Leader != "" {
-			ctx, cancel := context.WithDeadline(reign.Ctx, deadline)
-			answer, err := r.caller.Call(ctx, reign.Leader, method, payload)
+		current := r.leadership.Current()
+		if current.Leader != "" {
+			if reached && method == peer.MethodPropose {
+				r.log.Debug("sending a proposal again", "event", "batch-resent")
+			}
+			ctx, cancel := context.WithDeadline(current.Ctx, deadline)
+			answer, err := r.caller.Call(ctx, current.Leader, method, payload)
 			cancel()
 			if err == nil || errors.Is(err, peer.ErrRefused) {
 				return answer, err
@@ -78,13 +53,21 @@ func (r *Router) Send(deadline time.Time, method peer.Method, payload []byte) ([
 		}
 		select {
 		case <-time.After(resendPause):
-		case <-reign.Ctx.Done():
+		case <-current.Ctx.Done():
 		}
 	}
 	if reached {
 		return nil, errUnanswered
 	}
 	return nil, errNoLeader
+}
+
+// Ask is Send for an operator, who waits until the limit or the context's deadline, whichever comes first.
+func (r *Router) Ask(ctx context.Context, limit time.Duration, method peer.Method, payload []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	deadline, _ := ctx.Deadline()
+	return r.Send(deadline, method, payload)
 }
 
 var (

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tally/cluster/internal/members"
 	"tally/cluster/internal/store/folder"
 )
 
@@ -20,23 +21,15 @@ const Format = 2
 
 // Identity is what a node knows of itself apart from raft.
 type Identity struct {
-	NodeID      string   `json:"node_id"` // never changes: the log and the vote are bound to it
-	ClusterID   string   `json:"cluster_id"`
-	ClusterName string   `json:"cluster_name,omitempty"`
-	Founders    []string `json:"founders"`
-	Boot        uint64   `json:"boot"`
-	Refounded   bool     `json:"refounded"` // by restore or recover
-	Removed     bool     `json:"removed"`
-	Outdated    bool     `json:"outdated"` // the directory was found to be an old copy
-	Members     []Member `json:"members"`  // the member table as last known
-}
-
-// Member is what a node remembers of a member, itself included, across a restart.
-type Member struct {
-	ID       string `json:"id"`
-	Name     string `json:"name"`
-	PeerAddr string `json:"peer_addr"`
-	Boot     uint64 `json:"boot"`
+	NodeID      string           `json:"node_id"` // never changes: the log and the vote are bound to it
+	ClusterID   string           `json:"cluster_id"`
+	ClusterName string           `json:"cluster_name,omitempty"`
+	Founders    []string         `json:"founders"`
+	Boot        uint64           `json:"boot"`
+	Refounded   bool             `json:"refounded"` // by restore or recover
+	Removed     bool             `json:"removed"`
+	Outdated    bool             `json:"outdated"` // the directory was found to be an old copy
+	Members     []members.Listed `json:"members"`  // the member table as last known
 }
 
 type record struct {

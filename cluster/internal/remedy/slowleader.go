@@ -1,0 +1,71 @@
+package remedy
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// leaderWatch tells a leader that may only be slow from one that is gone. Raft has one timeout for both, which is
+// either too short for a busy machine or too long for a crash. But the kernel closes a dead process's connections.
+type leaderWatch struct {
+	*shared
+	last atomic.Pointer[contact]
+}
+
+type contact struct {
+	leaderID string
+	at       time.Time
+}
+
+func (w *leaderWatch) filter(rpc raft.RPC, next handler) {
+	switch request := rpc.Command.(type) {
+	case *raft.AppendEntriesRequest:
+		if request.Term >= w.raft().CurrentTerm() {
+			w.last.Store(&contact{string(request.ID), time.Now()})
+		}
+	case *raft.RequestPreVoteRequest:
+		last := w.last.Load()
+		switch _, leader := w.raft().LeaderWithID(); {
+		case last != nil && last.leaderID == string(request.ID) && request.Term > w.raft().CurrentTerm():
+			w.last.Store(nil) // it has stepped down
+		case w.mayBeSlow(w.Timing.PreVote): // a little less than the candidate waited, whose last heartbeat may be older
+			w.refuse(rpc)
+			return
+		case leader != "" && w.dead(string(leader)):
+			request.Addr = []byte(leader) // raft gives no pre-vote while it has a leader, but to that leader
+		}
+	}
+	next(rpc)
+}
+
+func (s *shared) refuse(preVote raft.RPC) {
+	preVote.Respond(&raft.RequestPreVoteResponse{RPCHeader: s.header(), Term: s.raft().CurrentTerm()}, nil)
+}
+
+// mayBeSlow reports whether the leader is still connected, and will have been silent for too long only after more than margin.
+func (w *leaderWatch) mayBeSlow(margin time.Duration) bool {
+	last := w.last.Load()
+	return last != nil && time.Since(last.at) < w.Timing.SilentLeader-margin && w.Link.Connected(last.leaderID)
+}
+
+// dead reports whether a node has hung up and its port refuses connections. A broken link doesn't look like that.
+func (w *leaderWatch) dead(nodeID string) bool {
+	ctx, cancel := context.WithTimeout(w.ctx, w.Timing.Round)
+	defer cancel()
+	return nodeID != w.id() && !w.Link.Connected(nodeID) && w.Link.Refuses(ctx, nodeID)
+}
+
+// hangUpOnSteppingDown lets the followers know at once that there is nobody to wait for.
+func hangUpOnSteppingDown(r *raft.Raft, link Link) {
+	var leading atomic.Bool
+	leading.Store(r.State() == raft.Leader)
+	r.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
+		if state, ok := o.Data.(raft.RaftState); ok && leading.Swap(state == raft.Leader) && state != raft.Leader {
+			link.HangUp()
+		}
+		return false
+	}))
+}
