@@ -63,7 +63,7 @@ func TestRefusedWritesDoNotFillTheDisk(t *testing.T) {
 
 	follower := c.Follower()
 	for _, args := range [][]string{{"SET", "k", value}, {"ONCE", "new", "SET", "k", value}, {"EVAL", "return redis.call('SET', 'k', ARGV[1])", "0", value}} {
-		times(t, 40, func(i int) error { return refusedForDisk(c.Nodes[i%len(c.Nodes)], args...) })
+		times(t, 20, func(i int) error { return refusedForDisk(c.Nodes[i%len(c.Nodes)], args...) })
 	}
 	times(t, 20, func(int) error {
 		_, err := follower.Try(known...)

@@ -1,6 +1,7 @@
 package limits
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -23,6 +24,7 @@ const (
 // A heavyLoad is what each heavy client sends again and again.
 type heavyLoad struct {
 	nodes      int
+	clients    int // heavyClients if zero
 	reconnects bool
 	prepare    func(n *rig.Node)
 	commands   func(serial int64) [][]string
@@ -48,7 +50,8 @@ func TestLightClientsAreNotStarved(t *testing.T) {
 			},
 		},
 		"transactions": {nodes: 1, commands: each([]string{"MULTI"}, loop, loop, []string{"EXEC"})},
-		"largest SETs": {nodes: 1, commands: each([]string{"SET", "large", largest})},
+		// A node reads eight of these at a time, so more clients would only fill this process.
+		"largest SETs": {nodes: 1, clients: 12, commands: each([]string{"SET", "large", largest})},
 		"largest GETs": {nodes: 1, prepare: func(n *rig.Node) { n.Do("SET", "large", largest) }, commands: each([]string{"GET", "large"})},
 		"KEYS":         {nodes: 1, prepare: fillWithKeys, commands: each([]string{"KEYS", "*a*b"})},
 	} {
@@ -74,7 +77,7 @@ func crowdOut(t *testing.T, load heavyLoad) {
 		defer stop()
 		var serial, answered atomic.Int64
 		var clients sync.WaitGroup
-		for i := range heavyClients {
+		for i := range cmp.Or(load.clients, heavyClients) {
 			clients.Go(func() { load.run(ctx, t, c.Nodes[i%len(c.Nodes)], &serial, &answered) })
 		}
 		for _, light := range [][]string{{"INCR", "new"}, {"GET", "new"}, {"EVAL", "return redis.call('INCR', 'scripted')", "0"}} {
