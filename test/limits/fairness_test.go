@@ -55,7 +55,20 @@ func TestLightClientsAreNotStarved(t *testing.T) {
 		"largest GETs": {nodes: 1, prepare: func(n *rig.Node) { n.Do("SET", "large", largest) }, commands: each([]string{"GET", "large"})},
 		"KEYS":         {nodes: 1, prepare: fillWithKeys, commands: each([]string{"KEYS", "*a*b"})},
 	} {
-		t.Run(name, func(t *testing.T) { crowdOut(t, load) })
+		t.Run(name, func(t *testing.T) { crowdOut(t, rig.Start(t, load.nodes).Nodes, load) })
+	}
+}
+
+func TestLightClientsAreNotStarvedUnderARelease1Leader(t *testing.T) {
+	c := rig.New(t, 1)
+	leader := c.Nodes[0]
+	leader.Binary = rig.Release1(t)
+	c.Start()
+	follower := c.Add()
+	c.Start()
+	crowdOut(t, []*rig.Node{follower}, heavyLoad{commands: each([]string{"EVAL", endless, "0"})})
+	if c.Leader() != leader {
+		t.Error("release 1 did not lead to the end")
 	}
 }
 
@@ -66,29 +79,28 @@ func fillWithKeys(n *rig.Node) {
 }
 
 // crowdOut requires that light clients, old and new, get no error beside the heavy ones, and that those get answers too.
-func crowdOut(t *testing.T, load heavyLoad) {
-	c := rig.Start(t, load.nodes)
+func crowdOut(t *testing.T, nodes []*rig.Node, load heavyLoad) {
 	if load.prepare != nil {
-		load.prepare(c.Nodes[0])
+		load.prepare(nodes[0])
 	}
-	counting := rig.StartLoad(t, "hits", 1, c.Nodes...)
-	counting.Undisturbed(c.Nodes, func() {
+	counting := rig.StartLoad(t, "hits", 1, nodes...)
+	counting.Undisturbed(nodes, func() {
 		ctx, stop := context.WithTimeout(t.Context(), crowdedTime)
 		defer stop()
 		var serial, answered atomic.Int64
 		var clients sync.WaitGroup
 		for i := range cmp.Or(load.clients, heavyClients) {
-			clients.Go(func() { load.run(ctx, t, c.Nodes[i%len(c.Nodes)], &serial, &answered) })
+			clients.Go(func() { load.run(ctx, t, nodes[i%len(nodes)], &serial, &answered) })
 		}
 		for _, light := range [][]string{{"INCR", "new"}, {"GET", "new"}, {"EVAL", "return redis.call('INCR', 'scripted')", "0"}} {
-			clients.Go(func() { sendAsNewClients(ctx, t, c.Nodes[0], light) })
+			clients.Go(func() { sendAsNewClients(ctx, t, nodes[0], light) })
 		}
 		if clients.Wait(); answered.Load() < 2 {
 			t.Errorf("%d heavy commands were answered", answered.Load())
 		}
 		t.Log(answered.Load(), "heavy commands were answered")
 	})
-	counting.Check(c.Nodes[0])
+	counting.Check(nodes[0])
 }
 
 func sendAsNewClients(ctx context.Context, t *testing.T, n *rig.Node, args []string) {
