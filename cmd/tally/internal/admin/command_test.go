@@ -211,6 +211,12 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestVerdictsAreListedByName(t *testing.T) {
+	if got := compare(7, []cluster.Digest{{Name: "b"}, {Name: "a"}}).Members; got[0].Name != "a" || got[1].Name != "b" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func FuzzCommand(f *testing.F) {
 	for _, seed := range []string{"status", "export match [a format jsonl db 3", "verify timeout 5", "member remove \r\n", "x\x00"} {
 		f.Add(seed)

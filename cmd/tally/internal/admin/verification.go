@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -88,5 +89,6 @@ func compare(index uint64, digests []cluster.Digest) Verification {
 		result.Agreed = result.Agreed && member.Verdict == Agrees
 		result.Members = append(result.Members, member)
 	}
+	slices.SortStableFunc(result.Members, func(a, b Digest) int { return strings.Compare(a.Name, b.Name) })
 	return result
 }
