@@ -36,7 +36,9 @@ func (c *campaigner) run() {
 		case <-c.Link.HangUps():
 			c.replaceDeadLeader()
 		case <-c.needed:
-			c.campaign("non-voter-campaign")
+			if timing.Sleep(c.ctx, c.Timing.PreVote+c.Timing.Retry) { // until the voters are free of the candidate that asked
+				c.campaign("non-voter-campaign")
+			}
 		case <-c.ctx.Done():
 		}
 	}

@@ -1,0 +1,195 @@
+package remedy
+
+import (
+	"io"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+func ids(nodes []*node) (all []string) {
+	for _, n := range nodes {
+		all = append(all, n.id)
+	}
+	return all
+}
+
+// repeat runs a test in several worlds, as raft's timeouts are random.
+func repeat(t *testing.T, test func(w *world)) {
+	for i := 0; i < 10 && !t.Failed(); i++ {
+		inWorld(t, test)
+	}
+}
+
+func (w *world) keepsLeading(leader *node, during func()) {
+	w.Helper()
+	term := leader.CurrentTerm()
+	during()
+	if time.Sleep(durations.Lease); leader.State() != raft.Leader || leader.CurrentTerm() != term {
+		w.Errorf("the leader of term %d is a %s in term %d", term, leader.State(), leader.CurrentTerm())
+	}
+}
+
+func TestAShortPauseCausesNoElectionEvenBesideARestartedFollower(t *testing.T) {
+	repeat(t, func(w *world) {
+		leader, followers := w.cluster("a", "b", "c")
+		w.keepsLeading(leader, func() {
+			w.setCut(true, leader.id, ids(followers)...)
+			followers[0].kill()
+			w.start(followers[0].id)
+			time.Sleep(durations.SilentLeader * 3 / 4)
+			w.setCut(false, leader.id, ids(followers)...)
+		})
+	})
+}
+
+func TestOneBrokenLinkCausesNoElection(t *testing.T) {
+	inWorld(t, func(w *world) {
+		leader, followers := w.cluster("a", "b", "c")
+		w.keepsLeading(leader, func() {
+			w.setCut(true, leader.id, followers[0].id)
+			time.Sleep(durations.Round)
+			w.locked(func() { delete(w.open, [2]string{leader.id, followers[0].id}) })
+			followers[0].hangUps <- struct{}{}
+			time.Sleep(5 * durations.Lease)
+		})
+	})
+}
+
+func TestALostLeaderIsReplacedInOneTerm(t *testing.T) {
+	for name, c := range map[string]struct {
+		lose  func(w *world, leader *node, followers []*node)
+		limit time.Duration
+	}{
+		"killed":  {func(_ *world, leader *node, _ []*node) { leader.kill() }, durations.Election - 2*durations.Round},
+		"silent":  {func(w *world, leader *node, others []*node) { w.setCut(true, leader.id, ids(others)...) }, durations.SilentLeader + durations.Election},
+		"stalled": {func(_ *world, leader *node, _ []*node) { leader.stalled.Store(true) }, 5 * durations.Election},
+	} {
+		for _, founders := range [][]string{{"a", "b", "c"}, {"a", "b", "c", "d", "e"}} {
+			t.Run(name, func(t *testing.T) {
+				repeat(t, func(w *world) {
+					leader, followers := w.cluster(founders...)
+					term := leader.CurrentTerm()
+					c.lose(w, leader, followers)
+					if got := w.leaderAmong(c.limit, followers...).CurrentTerm(); got != term+1 {
+						w.Errorf("term %d follows term %d", got, term)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestALeaderThatStepsDownHangsUp(t *testing.T) {
+	inWorld(t, func(w *world) {
+		leader, followers := w.cluster("a", "b", "c", "d", "e")
+		w.setCut(true, leader.id, ids(followers[1:])...)
+		w.within(2*durations.Lease, "it steps down", func() bool { return leader.State() != raft.Leader })
+		if (wire{node: followers[0]}).Connected(leader.id) {
+			w.Error("its last follower would wait for it")
+		}
+	})
+}
+
+func TestAVoterWithAnOutdatedConfigurationVotes(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a, followers := w.cluster("a", "b", "c")
+		b, c, d := followers[0], followers[1], w.start("d")
+		b.kill()
+		for _, change := range []func() raft.IndexFuture{
+			func() raft.IndexFuture { return a.AddVoter("d", "d", 0, 0) },
+			func() raft.IndexFuture { return a.RemoveServer(raft.ServerID(c.id), 0, 0) },
+		} {
+			if err := change().Error(); err != nil {
+				w.Fatal(err)
+			}
+		}
+		c.kill()
+		a.kill()
+		w.start(b.id)
+		w.leaderAmong(durations.Request, d)
+	})
+}
+
+func TestARemovedNodeDisturbsNobody(t *testing.T) {
+	inWorld(t, func(w *world) {
+		leader, followers := w.cluster("a", "b", "c")
+		followers[0].kill()
+		if err := leader.RemoveServer(raft.ServerID(followers[0].id), 0, 0).Error(); err != nil {
+			w.Fatal(err)
+		}
+		w.keepsLeading(leader, func() {
+			time.Sleep(durations.Election)
+			w.start(followers[0].id)
+			time.Sleep(5 * durations.Lease)
+		})
+	})
+}
+
+func TestANodeWhoseDemotionNeverCommittedCampaigns(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a, followers := w.cluster("a", "b", "c", "d")
+		w.setCut(true, a.id, ids(followers[1:])...)
+		a.DemoteVoter(raft.ServerID(followers[0].id), 0, 0)
+		w.within(time.Second, "it has the entry", func() bool { return followers[0].voterCount() == 3 })
+		a.kill()
+		w.leaderAmong(3*durations.Lease, followers[1:]...)
+	})
+}
+
+func TestAFollowerThatIsBackCatchesUpAtOnce(t *testing.T) {
+	inWorld(t, func(w *world) {
+		leader, followers := w.cluster("a", "b", "c")
+		followers[0].kill()
+		if err := leader.Apply(make([]byte, 3*maxAppendBytes), 0).Error(); err != nil {
+			w.Fatal(err)
+		}
+		time.Sleep(30 * time.Second)
+		back := w.start(followers[0].id)
+		w.within(durations.Election, "it has applied the entry", func() bool { return back.applied.Load() == 1 })
+	})
+}
+
+func TestHandOversThatFailLeaveTheLeaderWorking(t *testing.T) {
+	inWorld(t, func(w *world) {
+		leader, followers := w.cluster("a", "b", "c")
+		w.setCut(true, leader.id, followers[0].id)
+		for range 3 {
+			if leader.HandOver(w.Context(), followers[0].id) == nil {
+				w.Fatal("it handed over to a node that it can't reach")
+			}
+		}
+		if err := leader.Apply(nil, time.Second).Error(); err != nil {
+			w.Error(err)
+		}
+	})
+}
+
+// restartedPeer fails as the connections in a pool do after the peer has restarted.
+type restartedPeer struct {
+	Transport
+	dead, handlers int
+}
+
+func (p *restartedPeer) SetHeartbeatHandler(func(raft.RPC)) { p.handlers++ }
+
+func (p *restartedPeer) RequestVote(raft.ServerID, raft.ServerAddress, *raft.RequestVoteRequest, *raft.RequestVoteResponse) error {
+	if p.dead--; p.dead >= 0 {
+		return io.EOF
+	}
+	return nil
+}
+
+func TestAVoteGetsPastDeadConnections(t *testing.T) {
+	if err := (deadConns{&restartedPeer{dead: pooledConns}}).RequestVote("b", "b", nil, nil); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestHeartbeatsStayOnTheMainLoop(t *testing.T) {
+	inner := new(restartedPeer)
+	if (racingHeartbeat{Transport: inner}).SetHeartbeatHandler(func(raft.RPC) {}); inner.handlers > 0 {
+		t.Error("the transport would handle heartbeats itself")
+	}
+}
