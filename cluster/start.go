@@ -22,6 +22,7 @@ import (
 	"tally/cluster/internal/store"
 	"tally/cluster/internal/submit"
 	"tally/cluster/internal/timing"
+	"tally/cluster/internal/turns"
 	"tally/fsm"
 )
 
@@ -34,11 +35,12 @@ type startup struct {
 	link    *peer.Link
 	peers   *peers.Peers
 	clock   *clock.Clock
+	turns   *turns.Turns
 	setBack atomic.Bool
 }
 
 func (n *Node) start(starting, ctx context.Context) error {
-	s := &startup{Node: n, ctx: ctx, clock: clock.New(n.config.Host.WallMs)}
+	s := &startup{Node: n, ctx: ctx, clock: clock.New(n.config.Host.WallMs), turns: turns.New(n.timing)}
 	if err := s.connect(starting); err != nil {
 		return err
 	}
@@ -116,7 +118,8 @@ func (s *startup) startRaft() (err error) {
 		SnapshotBytes: func() int64 { return int64(s.machine.Stats().MemoryBytes) },
 	})
 	s.raft, err = consensus.Start(consensus.Config{
-		Dir: s.dir, Link: s.link, Machine: s.machine, Reserve: s.reserve, SetBack: s.setBack.Load, Fail: s.report, Snapshotted: s.metrics.snapshots.Inc,
+		Dir: s.dir, Link: s.link, Machine: s.machine, Reserve: s.reserve, Turns: s.turns,
+		SetBack: s.setBack.Load, Fail: s.report, Snapshotted: s.metrics.snapshots.Inc,
 		SnapshotAfterBytes: c.Sizes.SnapshotAfterBytes, AppendBytes: int(c.Sizes.AppendBytes), PieceBytes: int(c.Sizes.PieceBytes),
 		Timing: s.timing, Logger: c.Logger,
 	})
@@ -138,7 +141,7 @@ func (s *startup) serve() {
 		Sent:    func(commands int) { s.metrics.batchCommands.Observe(float64(commands)) },
 	})
 	s.health = health.New(health.Config{
-		Self: s.formation.Self, Parts: []health.Describer{s.formation, s.clock, s.reserve, s.master}, Peers: s.peers, Raft: s.raft,
+		Self: s.formation.Self, Parts: []health.Describer{s.formation, s.clock, s.reserve, s.master, s.turns}, Peers: s.peers, Raft: s.raft,
 		Machine: s.machine, Leadership: s.leadership, Registered: s.batcher.Registered, Timing: s.timing,
 	})
 	leader := submit.NewLeader(submit.LeaderConfig{
@@ -174,6 +177,7 @@ func (s *startup) observe() {
 		s.clock.Observe(view)
 		s.reserve.Observe(view)
 		s.master.Observe(view)
+		s.turns.Observe(view)
 	})
 	every(s.timing.Round, func() {
 		view := s.health.Latest()

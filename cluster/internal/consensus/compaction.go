@@ -19,12 +19,14 @@ const (
 	bytesPerWorkSecond = 4 << 20
 	// While a follower is being sent a snapshot, the log may grow to this many times its usual size.
 	installAllowance = 4
+	// A node waits for its turn until its log has grown by this many times what makes a snapshot due.
+	maxOverdue = 2
 	// A follower that is only a request or two behind must not need a snapshot.
 	minTrailingEntries = 2 * maxEntriesInFlight
 )
 
-// A compactor takes a snapshot whenever the log has grown by as much as the last one, so that disk use and
-// restart time follow the data. Raft's own schedule counts entries, whose sizes vary a millionfold.
+// A compactor takes a snapshot whenever the log has grown by half the size of the last one, so that disk use
+// and restart time follow the data. Raft's own schedule counts entries, whose sizes vary a millionfold.
 type compactor struct {
 	Config
 	writingFrom atomic.Int64 // what the log had taken when the snapshot under way began
@@ -38,26 +40,31 @@ type backlog struct {
 
 func (c *compactor) run(ctx context.Context, r *Raft) {
 	total := func() backlog { return backlog{c.Dir.AppendedBytes(), time.Duration(r.replica.worked.Load())} }
-	// Each node has its own rhythm, so that they don't all slow down together.
-	stretch := 1 + rand.Float64()/4
+	// Each node has its own rhythm, so that they are seldom due together.
+	stretch := 1 - rand.Float64()/4
 	var base backlog
 	for covered := c.Dir.SnapshotIndex(); timing.Sleep(ctx, c.Timing.Probe/2); {
 		now, limit := total(), float64(c.limit())*stretch
 		if r.replication.installs.Load() > 0 && !c.Reserve.Low() {
 			limit *= installAllowance
 		}
-		due := max(float64(now.bytes-base.bytes), (now.work-base.work).Seconds()*bytesPerWorkSecond) >= limit
-		taken := due && c.snapshot(ctx, r)
-		// The new snapshot may be the leader's. The log stays from the last entry of
-		// the one before, for a follower that was sent that one, if there is room.
+		grown := max(float64(now.bytes-base.bytes), (now.work-base.work).Seconds()*bytesPerWorkSecond) / limit
+		// A small snapshot is over before the others would hear of it, and a long wait would cost too much disk.
+		before := c.Dir.SnapshotBytes()
+		taken := grown >= 1 && (before < c.SnapshotAfterBytes || c.Turns.Ask() || grown >= maxOverdue) && c.snapshot(ctx, r)
 		if newest := c.Dir.SnapshotIndex(); newest != covered {
-			if c.Reserve.Low() {
+			c.Turns.Done()
+			// The new snapshot may be the leader's. The log stays from the last entry of the one before, for
+			// a follower that was sent that one, unless room is short or most of the data has been deleted.
+			if c.Reserve.Low() || c.Dir.SnapshotBytes() < before/2 {
 				covered = newest
 			}
 			if trim(c.Dir.Log(), covered) != nil {
 				return // the directory is closed, or has stopped the node
 			}
 			covered, base = newest, now
+		} else if grown < 1 {
+			c.Turns.Done()
 		}
 		if taken {
 			c.Snapshotted()
@@ -70,7 +77,7 @@ func (c *compactor) limit() int64 {
 	if c.Reserve.Low() {
 		return c.SnapshotAfterBytes / 2
 	}
-	return max(c.SnapshotAfterBytes, c.Dir.SnapshotBytes())
+	return max(c.SnapshotAfterBytes, min(c.Dir.SnapshotBytes()/2, int64(c.Machine.Stats().MemoryBytes)))
 }
 
 func (c *compactor) snapshot(ctx context.Context, r *Raft) (taken bool) {
@@ -80,6 +87,7 @@ func (c *compactor) snapshot(ctx context.Context, r *Raft) (taken bool) {
 	c.Reserve.EndDraft()
 	if err != nil {
 		c.Logger.Debug("no snapshot was taken", "error", err)
+		c.Turns.Done()
 		timing.Sleep(ctx, max(c.Timing.Rejoin, time.Since(started))) // one that ran out of room must leave it to appends at times
 		return false
 	}

@@ -20,6 +20,7 @@ import (
 	"tally/cluster/internal/remedy"
 	"tally/cluster/internal/store"
 	"tally/cluster/internal/timing"
+	"tally/cluster/internal/turns"
 	"tally/fsm"
 )
 
@@ -45,6 +46,7 @@ type Config struct {
 	Link        *peer.Link
 	Machine     *fsm.Machine
 	Reserve     Reserve
+	Turns       *turns.Turns
 	SetBack     func() bool // this node is known to hold an outdated configuration
 	Fail        func(error) // stops the node
 	Snapshotted func()

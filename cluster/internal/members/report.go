@@ -57,6 +57,8 @@ type Report struct {
 	SteadyMs      int64         `json:"steady_ms"`
 	Master        Master        `json:"master,omitzero"`
 	Verdict       Verdict       `json:"verdict,omitzero"` // only the leader has one
+	// SnapshotAskedMs is when it got in line for a large snapshot, until that is written.
+	SnapshotAskedMs int64 `json:"snapshot_asked_ms,omitzero"`
 
 	AskerRemoved bool `json:"asker_removed"` // the node that probed it was removed from its cluster
 }
