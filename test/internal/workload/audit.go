@@ -46,6 +46,14 @@ func (w *Workload) Audit(node Node) error {
 	return nil
 }
 
+// Abandon takes the place of Audit if the cluster will never serve again. Each ONCE without an answer stays in doubt.
+func (w *Workload) Abandon() {
+	for _, a := range w.onces.takeUnanswered() {
+		a.op.Output, a.op.Returned = history.Output{Outcome: history.Unknown}, 0
+		w.History.Record(a.op)
+	}
+}
+
 func (w *Workload) finalCalls() []call {
 	calls := slices.Clone(w.onces.answered)
 	for _, o := range w.objects.all {

@@ -1,0 +1,70 @@
+package simulation
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// auditBound is past the audit's own patience, which gives the better message.
+const auditBound = 5 * time.Minute
+
+// conclude heals everything, requires service through every node, and has the cluster account for all the load.
+func (w *world) conclude() {
+	if !w.over() {
+		w.journal.note("healing everything")
+		w.heal(func(effect) bool { return true })
+		w.expectMajority(&fault{})
+		w.expectService(w.inUse(), expectBound)
+	}
+	switch {
+	case w.journal.violated():
+		return
+	case w.lostMajority:
+		w.load.Stop()
+		w.load.Abandon()
+	default:
+		w.audit()
+		w.expect("all replicas at one index", expectBound, w.compareAll)
+	}
+	if err := w.load.Surprise(); err != nil {
+		w.violate("a reply that no fault explains: %v", err)
+	}
+}
+
+func (w *world) audit() {
+	// A node that an operator has asked to remove may stop at any time.
+	through := w.shuffled(w.where(func(m *machine) bool { return m.inUse && !w.dismissed[m.status.ID] }))
+	if len(through) == 0 {
+		through = []*machine{w.leader}
+	}
+	var done atomic.Bool
+	go func() {
+		defer done.Store(true)
+		w.load.Stop()
+		if err := w.load.Audit(through[0]); err != nil {
+			w.violate("the audit through %s failed: %v", through[0], err)
+		}
+	}()
+	if !w.await(auditBound, done.Load) && !w.over() {
+		w.violate("the audit did not end")
+	}
+}
+
+// compareAll compares the states of all replicas, and reports whether it could, as they are at one index.
+func (w *world) compareAll() bool {
+	var states []state
+	for _, m := range w.inUse() {
+		if !m.running() {
+			return false
+		}
+		states = append(states, state{m, m.node().LocalSnapshot()})
+	}
+	if slices.ContainsFunc(states, func(s state) bool { return s.snapshot.Index() != states[0].snapshot.Index() }) {
+		return false
+	}
+	for _, other := range states[1:] {
+		w.requireEqual(states[0], other)
+	}
+	return true
+}

@@ -1,0 +1,109 @@
+package simulation
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"tally/cluster"
+	"tally/fsm"
+)
+
+// compareEvery spaces out the comparisons of states, each of which reads all the data twice.
+const compareEvery = time.Second
+
+// invariants holds what the checks remember. They name a fault sooner than the clients' history does.
+type invariants struct {
+	leaders        map[uint64]string                // by term
+	configurations map[uint64]cluster.Configuration // by index
+	states         map[uint64]state                 // by index, since the last comparison
+	comparedAt     time.Time
+	recentVoters   map[string]recentVoters // by votersKey
+}
+
+type state struct {
+	of       *machine
+	snapshot *fsm.Snapshot
+}
+
+func newInvariants() invariants {
+	return invariants{
+		leaders: map[uint64]string{}, configurations: map[uint64]cluster.Configuration{},
+		states: map[uint64]state{}, recentVoters: map[string]recentVoters{},
+	}
+}
+
+// checkProgress requires that nothing moves backward. Only the term must outlast a restart, which replays the log.
+func (w *world) checkProgress(m *machine, before cluster.Status) {
+	switch now := m.status; {
+	case before.ID != "" && now.ID != before.ID:
+		w.violate("%s has changed its ID", m)
+	case now.Term < before.Term:
+		w.violate("%s moved backward, from term %d to %d", m, before.Term, now.Term)
+	case m.observed != m.process.Load():
+	case now.AppliedIndex < before.AppliedIndex:
+		w.violate("%s moved backward, from applied index %d to %d", m, before.AppliedIndex, now.AppliedIndex)
+	case now.Configuration.Index < before.Configuration.Index:
+		w.violate("%s moved backward, from configuration %d to %d", m, before.Configuration.Index, now.Configuration.Index)
+	}
+}
+
+// checkAgreement requires one cluster, one leader for a term, and one configuration for an index.
+func (w *world) checkAgreement(m *machine) {
+	s := m.status
+	if w.clusterID = cmp.Or(w.clusterID, s.ClusterID); s.ClusterID != "" && s.ClusterID != w.clusterID {
+		w.violate("%s is in another cluster than the rest", m)
+	}
+	if s.Role == "leader" {
+		if w.leaders[s.Term] = cmp.Or(w.leaders[s.Term], s.ID); w.leaders[s.Term] != s.ID {
+			w.violate("term %d has two leaders, %v", s.Term, w.names([]string{w.leaders[s.Term], s.ID}))
+		}
+	}
+	if index := s.Configuration.Index; index > 0 {
+		if known, seen := w.configurations[index]; seen && !reflect.DeepEqual(known, s.Configuration) {
+			w.violate("configuration %d is %+v on %s, and was %+v", index, s.Configuration, m, known)
+		}
+		w.configurations[index] = s.Configuration
+	}
+}
+
+// compareStates requires equal states at equal indexes. It keeps states until it meets two replicas at one index.
+func (w *world) compareStates(running []*machine) {
+	if time.Since(w.comparedAt) < compareEvery {
+		return
+	}
+	compared := false
+	for _, m := range w.shuffled(running) {
+		current := state{m, m.node().LocalSnapshot()}
+		index := current.snapshot.Index()
+		if other, met := w.states[index]; met && other.of != m && index > 0 {
+			w.requireEqual(other, current)
+			compared = true
+			break
+		}
+		w.states[index] = current
+	}
+	if compared {
+		clear(w.states)
+		w.comparedAt = time.Now()
+	}
+	maps.DeleteFunc(w.states, func(index uint64, _ state) bool { return index+keptIndexes < w.membersIndex })
+}
+
+// keptIndexes is how far behind a replica may be, and still be compared with what another has held.
+const keptIndexes = 64
+
+func (w *world) requireEqual(a, b state) {
+	if w.journal.countComparison(); a.digest() != b.digest() {
+		w.violate("%s and %s hold different states at index %d", a.of, b.of, a.snapshot.Index())
+	}
+}
+
+func (s state) digest() uint64 {
+	hash := xxh3.New()
+	_ = s.snapshot.Write(hash) // a hash takes everything
+	return hash.Sum64()
+}
