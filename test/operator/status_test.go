@@ -15,6 +15,8 @@ import (
 type status struct {
 	Name              string   `json:"name"`
 	ClusterID         string   `json:"cluster_id"`
+	ClusterName       string   `json:"cluster_name"`
+	Master            string   `json:"master"`
 	Serving           bool     `json:"serving"`
 	Leader            string   `json:"leader"`
 	Voters            int      `json:"voters"`
@@ -30,6 +32,7 @@ type member struct {
 	WantedRole string `json:"wanted_role"`
 	Address    string `json:"address"`
 	Health     string `json:"health"`
+	CaughtUp   bool   `json:"caught_up"`
 	Lag        *int   `json:"lag"`
 	Version    string `json:"version"`
 }
@@ -183,4 +186,29 @@ func TestANodeShowsAChangeAsSoonAsItAcceptsIt(t *testing.T) {
 		members := decode[status](t, replies[1].Text).Members
 		equal(t, "wanted role", members[slices.IndexFunc(members, func(m member) bool { return m.Name == b.Name })].WantedRole, step.wanted)
 	}
+}
+
+func TestEveryNodeShowsTheClustersNameItsMasterAndWhoHasCaughtUp(t *testing.T) {
+	c := rig.Start(t, 3, "--cluster-name", "prod")
+	behind := func(s status) (names []string) {
+		for _, m := range s.Members {
+			if !m.CaughtUp {
+				names = append(names, m.Name)
+			}
+		}
+		return names
+	}
+	master := waitStatus(t, c.Leader(), "a master", func(s status) bool { return s.Master != "" }).Master
+	for _, node := range c.Nodes {
+		got := waitStatus(t, node, "one master, and all caught up", func(s status) bool { return s.Master == master && behind(s) == nil })
+		equal(t, "cluster name", got.ClusterName, "prod")
+		expect(t, node.CLI("status"), 0, "Cluster name        prod\n", "Master              "+master+"\n", "  yes\n")
+	}
+
+	frozen := c.Follower()
+	frozen.Freeze()
+	waitStatus(t, c.Others(frozen)[0], "one member behind", func(s status) bool {
+		return slices.Equal(behind(s), []string{frozen.Name}) && s.FailuresTolerated == 0
+	})
+	expect(t, c.Others(frozen)[0].CLI("status"), 0, "Failures tolerated  0", "  no\n")
 }
