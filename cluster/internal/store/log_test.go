@@ -24,11 +24,17 @@ func TestLogRefusesGaps(t *testing.T) {
 	f.wantRange(11, 120)
 }
 
+// withOneEntry returns a directory whose spare segment is ready, so that nothing runs in the background.
+func withOneEntry(t *testing.T) *fixture {
+	f := simulated(t)
+	f.append(1, 1, 1)
+	synctest.Wait()
+	return f
+}
+
 func TestAnAppendIsOneWriteAndOneSync(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := simulated(t)
-		f.append(1, 1, 1)
-		synctest.Wait() // for the spare segment
+		f := withOneEntry(t)
 		var ops []simdisk.Op
 		f.disk.SetHook(func(op simdisk.Op) { ops = append(ops, op) })
 		before := f.AppendedBytes()
@@ -62,9 +68,7 @@ func TestEveryWriteWaitsForAnUnsyncedAppend(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				f := simulated(t)
-				f.append(1, 1, 1)
-				synctest.Wait()
+				f := withOneEntry(t)
 				observed := make(chan time.Duration, 2)
 				f.ObserveSyncs(func(took time.Duration) { observed <- took })
 				f.disk.SetSyncDelay(time.Second, time.Second)
@@ -86,9 +90,7 @@ func TestEveryWriteWaitsForAnUnsyncedAppend(t *testing.T) {
 
 func TestFailedUnsyncedAppendIsNeverCalledSynced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := simulated(t)
-		f.append(1, 1, 1)
-		synctest.Wait()
+		f := withOneEntry(t)
 		f.disk.SetFailing(true)
 		must(t, f.AppendUnsynced(testEntries(2, 3, 1)))
 		wantLine(t, f.AwaitSynced(3), "cannot write")
@@ -100,9 +102,7 @@ func TestFailedUnsyncedAppendIsNeverCalledSynced(t *testing.T) {
 
 func TestUnsyncedAppendIsReadableWhateverItsSize(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := simulated(t)
-		f.append(1, 1, 1)
-		synctest.Wait()
+		f := withOneEntry(t)
 		f.disk.SetHung(true)
 		defer f.disk.SetHung(false)
 		entries := testEntries(2, 3, 1)
