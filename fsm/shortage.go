@@ -117,6 +117,7 @@ func ReadOnceProbe(replies []byte) OnceVerdict {
 func (m *Machine) Repeat(batch []byte) (result []byte, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	defer m.release()
 	p := &m.proposal
 	if p.decode(batch) != nil || !p.kind.isBatch() {
 		return nil, false
