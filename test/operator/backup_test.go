@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"tally/test/internal/rig"
@@ -96,7 +97,7 @@ func TestBackupUnderLoadRestoresEverything(t *testing.T) {
 	expect(t, founder.CLI("verify"), 0)
 }
 
-func TestEmptyNodesJoinARestoredOneThatOnlyCallsThem(t *testing.T) {
+func TestEmptyNodesJoinARestoredOneOnlyIfTheirJoinListsIt(t *testing.T) {
 	source := rig.StartNode(t)
 	source.Do("SET", "order:id", "48000")
 	path := filepath.Join(t.TempDir(), "tally.backup")
@@ -107,6 +108,16 @@ func TestEmptyNodesJoinARestoredOneThatOnlyCallsThem(t *testing.T) {
 	later.Seeds = c.Nodes
 	later.Start()
 	later.WaitReady()
+	c.Start()
+	equal(t, "the counter among nodes that it only calls", c.Nodes[0].Counter("order:id"), 0)
+	waitStatus(t, later, "a warning", func(s status) bool {
+		return len(s.Members) == 1 && strings.Contains(strings.Join(s.Warnings, "\n"), "leads to another cluster")
+	})
+
+	c.Kill()
+	for _, node := range c.Nodes {
+		node.DataDir, node.Seeds = t.TempDir(), append(slices.Clone(c.Nodes), later)
+	}
 	c.Start()
 	equal(t, "the counter", c.Nodes[0].Counter("order:id"), 48000)
 }

@@ -23,6 +23,7 @@ type status struct {
 	LiveVoters        int      `json:"live_voters"`
 	FailuresTolerated int      `json:"failures_tolerated"`
 	Keys              int      `json:"keys"`
+	Warnings          []string `json:"warnings"`
 	Members           []member `json:"members"`
 }
 

@@ -13,8 +13,11 @@ var errNameTaken = errors.New("the name is taken")
 // objection returns the reason why a node must stop, given the live nodes that it can see.
 func objection(self members.Report, peers []members.Peer) error {
 	// The node is in the right place if it finds a member, or a stranger that has only taken a member's address.
+	// One that was restored or recovered under that member's name too has replaced the cluster.
 	familiar := slices.ContainsFunc(peers, func(other members.Peer) bool {
-		return self.SameCluster(other.Report) || slices.ContainsFunc(self.Members, func(m members.Listed) bool { return m.PeerAddr == other.PeerAddr })
+		return self.SameCluster(other.Report) || slices.ContainsFunc(self.Members, func(m members.Listed) bool {
+			return m.PeerAddr == other.PeerAddr && (!other.Restored || m.Name != other.Name)
+		})
 	})
 	for _, other := range peers {
 		var err error
