@@ -59,6 +59,8 @@ func TestLateRepeatedAndReorderedCopiesChangeNothing(t *testing.T) {
 			if response, err := b.Execute(requestOf("INCR n"), time.Now().Add(timeout)); string(response.Replies) != want {
 				t.Fatalf("got %q, %v, want %q", response.Replies, err, want)
 			}
+			time.Sleep(time.Second) // of virtual time, in which the batcher comes to rest
+			synctest.Wait()
 			copies := slices.Clone(r.proposals)
 			slices.Reverse(copies)
 			for _, proposal := range slices.Concat(copies, r.proposals) {
