@@ -118,6 +118,7 @@ func (m *Machine) Repeat(batch []byte) (result []byte, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer m.release()
+	defer m.release()
 	p := &m.proposal
 	if p.decode(batch) != nil || !p.kind.isBatch() {
 		return nil, false

@@ -75,5 +75,7 @@ func TestAReplicaRepeatsOnlyOnceItHasCaughtUp(t *testing.T) {
 	if want := []string{":1", "declined", "declined", "-O"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	n.check("GET n", `"1"`)
+	if result := n.propose(n.batch(request("GET n"))); len(result.Responses) != 1 || render(result.Responses[0].Replies) != `"1"` {
+		t.Errorf("a repeat left something behind for the next entry: %+v", result)
+	}
 }
