@@ -136,7 +136,7 @@ func (s *startup) serve() {
 	s.router = submit.NewRouter(s.ctx, s.link, s.leadership, c.Logger)
 	s.batcher = submit.NewBatcher(submit.BatcherConfig{
 		Router: s.router, Register: s.formation.Register, Level: s.machine.Level, DiskLow: s.reserve.RefusesWrites, Fail: s.fail,
-		Repeat: s.machine.Repeat, Log: c.Logger,
+		Repeat: s.machine.Repeat, Timing: s.timing, Log: c.Logger,
 		Confirm: func() submit.ReadConfirmation { return submit.ReadConfirmation{NodeID: nodeID, Term: s.raft.Term()} },
 		Sent:    func(commands int) { s.metrics.batchCommands.Observe(float64(commands)) },
 	})

@@ -10,17 +10,14 @@ import (
 
 	"tally/cluster/internal/members"
 	"tally/cluster/internal/peer"
+	"tally/cluster/internal/timing"
 	"tally/fsm"
 )
 
 const (
 	maxReleased = 4096
-	// idleAttempt bounds a registration or a batch for which no request waits.
-	idleAttempt = 2500 * time.Millisecond
 	// releaseEvery is how often released watches go out by themselves.
 	releaseEvery = time.Second
-	// failurePause spaces out batches and registrations that fail at once.
-	failurePause = 5 * time.Millisecond
 )
 
 var errOriginEnded = errors.New("the cluster no longer knows this node's origin")
@@ -40,6 +37,7 @@ type BatcherConfig struct {
 	DiskLow func() bool
 	// Repeat is fsm.Machine.Repeat of this node's own replica.
 	Repeat func(batch []byte) (result []byte, ok bool)
+	Timing timing.Timing
 	Log    *slog.Logger
 }
 
@@ -72,7 +70,8 @@ type Batcher struct {
 // NewBatcher returns a batcher that queues requests, and fails them when they are due, once Run is called.
 func NewBatcher(config BatcherConfig) *Batcher {
 	q := newQueue()
-	b := &Batcher{config: config, queue: q, screen: screen{queue: q, repeat: config.Repeat}, picker: picker{scale: newScale()}}
+	b := &Batcher{config: config, queue: q, picker: newPicker(config.Timing)}
+	b.screen = screen{queue: q, repeat: config.Repeat, retry: config.Timing.Retry}
 	b.marker.Add([][]byte{[]byte("EXISTS"), nil})
 	return b
 }
@@ -106,7 +105,7 @@ func (b *Batcher) Run(ctx context.Context) {
 				return
 			}
 			if !b.registered.Load() {
-				sleep(ctx.Done(), failurePause)
+				timing.Sleep(ctx, b.config.Timing.Retry)
 			}
 			continue
 		}
@@ -137,7 +136,7 @@ func (b *Batcher) register() error {
 		}
 		b.registration = &registration
 	}
-	result, err := b.deliver(time.Now().Add(idleAttempt), peer.MethodPropose, b.registration.Encode())
+	result, err := b.deliver(time.Now().Add(b.config.Timing.Request), peer.MethodPropose, b.registration.Encode())
 	switch {
 	case errors.Is(err, peer.ErrRefused):
 		return fmt.Errorf("the leader refused this node: %w", err)
@@ -175,7 +174,7 @@ func (b *Batcher) send(ctx context.Context, released []uint64) {
 	}
 	if err != nil {
 		b.giveUp(err, released, time.Since(started))
-		sleep(ctx.Done(), failurePause)
+		timing.Sleep(ctx, b.config.Timing.Retry)
 		return
 	}
 	b.unsettled = false

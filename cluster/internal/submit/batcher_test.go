@@ -14,6 +14,7 @@ import (
 
 	"tally/cluster/internal/leadership"
 	"tally/cluster/internal/peer"
+	"tally/cluster/internal/timing"
 	"tally/fsm"
 )
 
@@ -108,7 +109,7 @@ func startBatcher(t *testing.T, leader Caller, diskLow func() bool, repeat func(
 	router := NewRouter(t.Context(), leader, leaders, slog.New(slog.DiscardHandler))
 	var boot uint64
 	b := NewBatcher(BatcherConfig{
-		Level: func() int { return 1 }, DiskLow: diskLow, Repeat: repeat, Log: slog.New(slog.DiscardHandler),
+		Level: func() int { return 1 }, DiskLow: diskLow, Repeat: repeat, Timing: timing.Default(), Log: slog.New(slog.DiscardHandler),
 		Router: router, Confirm: func() ReadConfirmation { return ReadConfirmation{"a", 1} }, Sent: func(int) {}, Fail: func(err error) { t.Error(err) },
 		Register: func() (fsm.Registration, error) {
 			boot++
@@ -147,7 +148,7 @@ func scenario(t *testing.T, test func(t *testing.T, l *flakyLeader, do func(stri
 		test(t, l, func(command string) (string, error) {
 			deadline := time.Now().Add(timeout)
 			response, err := l.batcher.Execute(requestOf(strings.Split(command, "\n")...), deadline)
-			if late := time.Since(deadline); late > 2*failurePause {
+			if late := time.Since(deadline); late > timing.Default().Retry {
 				t.Errorf("%.40s was answered %s late", command, late)
 			}
 			return string(response.Replies), err

@@ -15,7 +15,7 @@ import (
 // due can be told so. Otherwise it lasts until its last deadline: an old request doesn't take young ones with it.
 func (b *Batcher) deliverBatch(now time.Time, method peer.Method, payload []byte) (fsm.Result, error) {
 	if len(b.taken) == 0 {
-		return b.deliver(now.Add(idleAttempt), method, payload)
+		return b.deliver(now.Add(b.config.Timing.Request), method, payload)
 	}
 	result, err := b.deliver(slices.MinFunc(b.taken, byDeadline).deadline, method, payload)
 	if err == nil || errors.Is(err, peer.ErrNotDone) || errors.Is(err, peer.ErrRefused) {

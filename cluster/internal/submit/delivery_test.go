@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tally/cluster/internal/peer"
+	"tally/cluster/internal/timing"
 	"tally/fsm"
 )
 
@@ -21,7 +22,7 @@ func TestAnOldRequestDoesNotTakeAYoungOneWithIt(t *testing.T) {
 			clients.Go(func() {
 				started := time.Now()
 				response, err := l.batcher.Execute(requestOf("INCR n"), started.Add(patience))
-				if string(response.Replies) != want || errors.Is(err, fsm.ErrNotApplied) || time.Since(started) > patience+2*failurePause {
+				if string(response.Replies) != want || errors.Is(err, fsm.ErrNotApplied) || time.Since(started) > patience+timing.Default().Retry {
 					t.Errorf("with %s to wait, got %q, %v after %s", patience, response.Replies, err, time.Since(started))
 				}
 			})
@@ -94,7 +95,7 @@ func TestARefusedReleaseIsRetriedWithPauses(t *testing.T) {
 		startBatcher(t, r, func() bool { return false }, nil).Release(7)
 		time.Sleep(2 * releaseEvery)
 	})
-	if r.calls < 3 || r.calls > int(2*releaseEvery/failurePause) {
+	if r.calls < 3 || r.calls > int(2*releaseEvery/timing.Default().Retry) {
 		t.Errorf("%d calls", r.calls)
 	}
 }

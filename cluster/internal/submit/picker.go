@@ -4,19 +4,15 @@ import (
 	"slices"
 	"time"
 
+	"tally/cluster/internal/timing"
 	"tally/fsm"
 )
 
 const (
 	// A batch that takes longer than slowBatch may have held a heavy request.
 	slowBatch = 50 * time.Millisecond
-	// crowdedFor is how long requests are weighed after the last sign of a heavy one.
-	crowdedFor = 2 * time.Second
-	// A lane whose batch was heavy rests for restFactor times as long as that took, up to maxRest.
+	// A lane whose batch was heavy rests for restFactor times as long as that took.
 	restFactor = 2
-	maxRest    = time.Second
-	// A light request waits for two batches at least. After one of more than riskyBatch, that could be too long.
-	riskyBatch = 450 * time.Millisecond
 	// While all is calm, one small request in sampleEvery is noted as light.
 	sampleEvery    = 5 * time.Millisecond
 	maxSampleBytes = 4 << 10
@@ -30,6 +26,13 @@ const unsorted = heavyLane
 // While all is calm, that is everything that waits, in order. Once a batch is slow or full, the picker sorts
 // requests into lanes by weight. The light lane gets every second batch at least, and the others take turns.
 type picker struct {
+	// riskyBatch is so long that a light request, which waits for a few batches, might miss its deadline.
+	riskyBatch time.Duration
+	// maxRest leaves a request that comes at the start of a rest most of its time.
+	maxRest time.Duration
+	// crowdedFor is how long requests are weighed after the last sign of a heavy one. It outlasts a rest.
+	crowdedFor time.Duration
+
 	scale        scale
 	lanes        [laneCount]lane
 	crowdedUntil time.Time
@@ -44,6 +47,11 @@ type picker struct {
 	heavyFor  time.Duration // how long it took, if it was heavy and slow; else 0
 	spent     bool          // it was heavy by its work or replies, not just by its size
 	otherLane int           // the last lane but the light one that had a turn
+}
+
+func newPicker(t timing.Timing) picker {
+	maxRest := t.Request * 2 / 5
+	return picker{riskyBatch: t.Request * 9 / 50, maxRest: maxRest, crowdedFor: 2 * maxRest, scale: newScale()}
 }
 
 // pick moves the next batch from waiting to taken. With readsApart, a batch that needs the log has no
@@ -109,9 +117,9 @@ func (p *picker) forgetWaiters() {
 func (p *picker) startRest(now time.Time) {
 	l := &p.lanes[p.lane]
 	lighterWait := slices.ContainsFunc(p.lanes[:p.lane], func(l lane) bool { return len(l.waiting) > 0 })
-	risky := p.heavyFor > riskyBatch && (lighterWait || len(l.waiting) > 0)
+	risky := p.heavyFor > p.riskyBatch && (lighterWait || len(l.waiting) > 0)
 	if p.lane != lightLane && p.heavyFor > 0 && (risky || p.spent && lighterWait) {
-		l.restUntil = now.Add(min(restFactor*p.heavyFor, maxRest))
+		l.restUntil = now.Add(min(restFactor*p.heavyFor, p.maxRest))
 	}
 	p.heavyFor, p.spent = 0, false
 }
@@ -164,7 +172,7 @@ func (p *picker) answered(batch []*waiter, responses []fsm.Response, spent bool,
 	// A request leaves the two middle lanes by running. In the others, lighter ones could pass it for ever.
 	l.oldestsTurn = !l.oldestsTurn && (spent || l.leftSome) && p.weighed && (p.lane == lightLane || p.lane == heavyLane)
 	if spent && p.weighed && p.lane <= untriedLane {
-		p.waryUntil = now.Add(crowdedFor + maxRest)
+		p.waryUntil = now.Add(p.crowdedFor + p.maxRest)
 	}
 	p.spent = spent
 	p.ended(spent || batch[0].bulky(), took, now)
@@ -176,7 +184,7 @@ func (p *picker) ordinary() bool { return !p.weighed || p.lane == lightLane }
 // ended notes how long the last batch took, with or without an answer.
 func (p *picker) ended(heavy bool, took time.Duration, now time.Time) {
 	if heavy || took > slowBatch {
-		p.crowdedUntil = now.Add(crowdedFor)
+		p.crowdedUntil = now.Add(p.crowdedFor)
 	}
 	if p.heavyFor = 0; heavy && took > slowBatch {
 		p.heavyFor = took

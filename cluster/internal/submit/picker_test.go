@@ -3,12 +3,14 @@ package submit
 import (
 	"testing"
 	"time"
+
+	"tally/cluster/internal/timing"
 )
 
 func TestASlowSpellShutsOldRequestsOutOnlyForAWhile(t *testing.T) {
 	large, now := requestOf("SET k "+padding(maxBatchBytes)), time.Now()
 	for age, sent := range map[time.Duration]bool{time.Second: false, 2 * paceLifetime: true} {
-		p := picker{scale: newScale()}
+		p := newPicker(timing.Default())
 		p.lanes[heavyLane].pace = pace{last: time.Second, before: time.Second, at: now.Add(-age)}
 		old := &waiter{request: large, deadline: now.Add(time.Second)}
 		waiting := []*waiter{old, {request: large, deadline: now.Add(timeout)}}
@@ -19,7 +21,7 @@ func TestASlowSpellShutsOldRequestsOutOnlyForAWhile(t *testing.T) {
 }
 
 func TestACalmPickTakesAllInOrderAndWeighsNothing(t *testing.T) {
-	p := picker{scale: newScale()}
+	p := newPicker(timing.Default())
 	script, incr := &waiter{request: requestOf("EVAL while 0")}, &waiter{request: requestOf("INCR n")}
 	waiting, taken := make([]*waiter, 0, 2), make([]*waiter, 0, 2)
 	allocations := testing.AllocsPerRun(10, func() {

@@ -18,8 +18,6 @@ const (
 	partBytes = 16 << 10
 	// A step of more than largeStepBytes goes alone, and draws on an allowance of its own.
 	largeStepBytes = 64 << 10
-	// catchUpPoll is how often a repeat looks whether this node's replica has caught up.
-	catchUpPoll = 20 * time.Millisecond
 )
 
 // errUnscreened sends a request back to Execute that was queued before the disk ran low, and never sent.
@@ -51,6 +49,7 @@ func (a *allowance) reserve(bytes int, latest time.Time) (at time.Time, ok bool)
 type screen struct {
 	queue  *queue
 	repeat func(batch []byte) (result []byte, ok bool)
+	retry  time.Duration // how often a repeat looks whether this node's replica has caught up
 	// Deletes have their own allowance, so that writes which will mostly be refused don't hold them up.
 	served, doubtful, large allowance
 }
@@ -174,7 +173,7 @@ func (s *screen) repeatHere(request *fsm.Request, probed batchID, deadline time.
 			}
 			return result.Responses[0], true
 		}
-		if !sleep(s.queue.closed, catchUpPoll) {
+		if !sleep(s.queue.closed, s.retry) {
 			break
 		}
 	}
