@@ -57,6 +57,10 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	routes, ended := admin.NewGate(), make(chan error, 2)
+	web := newWebServer(routes, maxHTTPConns)
+	defer web.Close()
+	go func() { ended <- web.Serve(pages) }()
 	metrics := prometheus.NewRegistry()
 	config.Metrics, config.ClientAddr = metrics, cmp.Or(config.ClientAddr, clients.Addr().String())
 	config.Host, config.Sizes = host()
@@ -77,11 +81,8 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger) error {
 	front.Backend, front.Operator, front.Metrics = backend{node}, operator.Command, metrics
 	server = resp.NewServer(front)
 	close(built)
-	web := newWebServer(operator.Handler(), maxHTTPConns)
-	defer web.Close()
-	ended := make(chan error, 2)
+	routes.Open(operator)
 	go func() { ended <- server.Serve(clients) }()
-	go func() { ended <- web.Serve(pages) }()
 
 	select {
 	case <-ctx.Done():
