@@ -44,7 +44,9 @@ func (c *Chooser) Observe(view members.View) {
 		c.servedAt = time.Now()
 	}
 	lost := !member || master.Refusing || master.Report.Stopping() || max(master.SilentFor, time.Since(c.servedAt)) > c.timing.Master
-	if lost && view.Self.Leads() && view.Self.CaughtUp && !view.Self.Draining {
+	// To a leader that is cut off, every master looks lost, and its choice would win once it is back.
+	quorum := view.Voters(func(m members.Member) bool { return m.Live }) >= members.Quorum(view.Voters(members.Any))
+	if lost && quorum && view.Self.Leads() && view.Self.CaughtUp && !view.Self.Draining {
 		choice = members.Master{ID: view.Self.NodeID, Term: view.Self.Term}
 	}
 	c.choice.Store(&choice)

@@ -13,12 +13,16 @@ import (
 // viewOf is what the new leader "a" sees of the master "b".
 func viewOf(master members.Member) members.View {
 	master.Member = fsm.Member{ID: "b"}
-	master.Report.Level = fsm.Level
+	master.Report.Level, master.Suffrage = fsm.Level, members.Voter
 	third := members.Report{NodeID: "c", ClusterID: "x", Level: fsm.Level, Master: members.Master{ID: "b", Term: 2}}
 	return members.View{
-		Self:    members.Report{NodeID: "a", ClusterID: "x", Leader: "a", Term: 3, CaughtUp: true},
-		Peers:   []members.Peer{{Report: third}},
-		Members: []members.Member{master, {Member: fsm.Member{ID: "a"}, Report: members.Report{Serving: true}}},
+		Self:  members.Report{NodeID: "a", ClusterID: "x", Leader: "a", Term: 3, CaughtUp: true},
+		Peers: []members.Peer{{Report: third}},
+		Members: []members.Member{
+			master,
+			{Member: fsm.Member{ID: "a"}, Suffrage: members.Voter, Live: true, Report: members.Report{Serving: true}},
+			{Member: fsm.Member{ID: "c"}, Suffrage: members.Voter, Live: true, Report: third},
+		},
 	}
 }
 
@@ -43,6 +47,17 @@ func TestTheMasterChangesOnlyWhenItMust(t *testing.T) {
 				time.Sleep(d.Master + d.Round)
 			}
 		})
+	}
+}
+
+func TestALeaderThatIsCutOffLeavesTheMasterAlone(t *testing.T) {
+	d := timing.Default()
+	chooser := New(d)
+	chooser.Observe(viewOf(members.Member{Report: members.Report{Serving: true}}))
+	view := viewOf(members.Member{SilentFor: d.Master + d.Round})
+	view.Peers, view.Members[2].Live = nil, false
+	if chooser.Observe(view); chooser.ID("a", 0) != "b" {
+		t.Errorf("before its lease ran out, it made %q master", chooser.ID("a", 0))
 	}
 }
 
