@@ -2,6 +2,7 @@ package peer
 
 import (
 	"net"
+	"slices"
 	"time"
 )
 
@@ -58,9 +59,11 @@ func (l *Link) Connected(nodeID string) bool {
 // HangUps signals that Connected may have become false for some node.
 func (l *Link) HangUps() <-chan struct{} { return l.hangUps }
 
-// HangUp cuts the connections that this node's raft has made.
-func (l *Link) HangUp() {
-	l.cut(func(conn *trackedConn) bool { return conn.channel == channelRaft && !conn.inbound })
+// HangUp cuts the connections that this node's raft has made, but for those to some nodes.
+func (l *Link) HangUp(except ...string) {
+	l.cut(func(conn *trackedConn) bool {
+		return conn.channel == channelRaft && !conn.inbound && !slices.Contains(except, conn.nodeID)
+	})
 }
 
 // Drop cuts every connection with a node, but for probes, which have deadlines of their own.

@@ -92,6 +92,17 @@ func TestALeaderThatStepsDownHangsUp(t *testing.T) {
 	})
 }
 
+func TestAVoterThatTheQuorumNeedsGetsASnapshotThatOutlastsTheLease(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a := w.start("a", "a", "b", "c")
+		if !a.installs(snapshotOf(2, 10, "a", "b", "c")) {
+			w.Fatal("refused")
+		}
+		b := w.start("b", "a", "b", "c")
+		w.within(5*durations.Lease, "the two commit", func() bool { return b.CommitIndex() > 10 })
+	})
+}
+
 func TestAVoterWithAnOutdatedConfigurationVotes(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a, followers := w.cluster("a", "b", "c")

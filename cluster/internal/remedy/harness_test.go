@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -36,11 +37,12 @@ type world struct {
 	nodes map[string]*node
 	open  map[[2]string]bool // connections, from and to
 	cut   map[[2]string]bool // links that carry nothing and keep their connections
+	ended map[[2]string]int  // how often a link's connections were hung up
 }
 
 func inWorld(t *testing.T, test func(w *world)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, nodes: map[string]*node{}, open: map[[2]string]bool{}, cut: map[[2]string]bool{}}
+		w := &world{T: t, nodes: map[string]*node{}, open: map[[2]string]bool{}, cut: map[[2]string]bool{}, ended: map[[2]string]int{}}
 		defer func() {
 			for _, n := range w.nodes {
 				n.kill()
@@ -229,6 +231,25 @@ func (t wire) TimeoutNow(id raft.ServerID, _ raft.ServerAddress, request *raft.T
 	return send(t.node, id, request, response, nil)
 }
 
+// InstallSnapshot takes longer than a leader's lease, and fails if the sender hangs up meanwhile.
+func (t wire) InstallSnapshot(id raft.ServerID, _ raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
+	ended := func() (times int) {
+		t.w.locked(func() { times = t.w.ended[[2]string{t.id, string(id)}] })
+		return times
+	}
+	before := ended()
+	body, sender := io.Pipe()
+	defer body.Close()
+	go func() {
+		err := net.ErrClosed
+		if time.Sleep((durations.Lease + durations.RPC) / 2); ended() == before {
+			_, err = io.Copy(sender, data)
+		}
+		sender.CloseWithError(err)
+	}()
+	return send(t.node, id, request, response, body)
+}
+
 func (wire) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft.AppendPipeline, error) {
 	return nil, raft.ErrPipelineReplicationNotSupported
 }
@@ -256,10 +277,14 @@ func (t wire) Refuses(_ context.Context, id string) bool {
 	return other != nil && other.ctx.Err() != nil
 }
 
-func (t wire) HangUp() {
+func (t wire) HangUp(except ...string) {
 	t.w.locked(func() {
 		for id, other := range t.w.nodes {
+			if slices.Contains(except, id) {
+				continue
+			}
 			delete(t.w.open, [2]string{t.id, id})
+			t.w.ended[[2]string{t.id, id}]++
 			select {
 			case other.hangUps <- struct{}{}:
 			default:

@@ -28,7 +28,7 @@ type Link interface {
 	Connected(nodeID string) bool
 	Refuses(ctx context.Context, nodeID string) bool
 	HangUps() <-chan struct{}
-	HangUp()
+	HangUp(except ...string)
 	Drop(nodeID string)
 }
 
@@ -125,8 +125,8 @@ func Start(ctx context.Context, config Config) (*Raft, error) {
 	heir := newLateTimeoutNow(s, in)
 
 	// Requests go out through these wrappers, from the last to the first.
-	var out Transport = deadConns{config.Transport}
-	out = hungDisk{out, s}
+	conns := &hangUp{Transport: deadConns{config.Transport}, link: config.Link}
+	var out Transport = hungDisk{conns, s}
 	out = longBackoff{out, s}
 	out = largeAppend{out, s}
 	votes := &splitVote{Transport: out, shared: s, inbox: in, leader: leader}
@@ -139,7 +139,7 @@ func Start(ctx context.Context, config Config) (*Raft, error) {
 	}
 	s.running.Store(r)
 	close(s.started)
-	hangUpOnSteppingDown(r, config.Link)
+	conns.onSteppingDown(r)
 	campaigns := newCampaigner(s, in, votes, leader)
 	go campaigns.run()
 

@@ -57,15 +57,3 @@ func (w *leaderWatch) dead(nodeID string) bool {
 	defer cancel()
 	return nodeID != w.id() && !w.Link.Connected(nodeID) && w.Link.Refuses(ctx, nodeID)
 }
-
-// hangUpOnSteppingDown lets the followers know at once that there is nobody to wait for.
-func hangUpOnSteppingDown(r *raft.Raft, link Link) {
-	var leading atomic.Bool
-	leading.Store(r.State() == raft.Leader)
-	r.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
-		if state, ok := o.Data.(raft.RaftState); ok && leading.Swap(state == raft.Leader) && state != raft.Leader {
-			link.HangUp()
-		}
-		return false
-	}))
-}

@@ -22,6 +22,7 @@ type Timing struct {
 	// A busy machine can hold up a live process for half of that.
 	SilentLeader time.Duration
 	// Lease is how long a leader stays one without hearing from a quorum. Neither commits nor reads rest on it.
+	// The connections to a member that has answered no probe for so long are cut.
 	Lease time.Duration
 	// Stall is how long one write may take before the disk counts as stalled.
 	Stall time.Duration
@@ -36,7 +37,7 @@ type Timing struct {
 	Rejoin time.Duration
 	// Bootstrap lets a cluster that knows an empty node's address reach it before it starts a second one.
 	Bootstrap time.Duration
-	// Gone is how long a node is silent before its connections are cut and another may take its place.
+	// Gone is how long a node is silent before another may take its place.
 	Gone time.Duration
 	// AbandonedWatches is how long a node is silent before the leader ends its clients' watches.
 	AbandonedWatches time.Duration
