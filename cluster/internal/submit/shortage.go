@@ -137,7 +137,7 @@ func (s *screen) executeLarge(alone *fsm.Request, step fsm.Step, growth fsm.Grow
 		}
 	}
 	switch {
-	case s.draw(&s.large, alone, deadline):
+	case alone.Timeless() || s.draw(&s.large, alone, deadline):
 		response, _, err := s.queue.wait(alone, deadline, true)
 		return response, err
 	case growth == fsm.GrowthNone:

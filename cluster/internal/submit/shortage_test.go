@@ -53,6 +53,20 @@ func TestRefusedWritesStayOutOfTheLog(t *testing.T) {
 	})
 }
 
+func TestLargeReadsAreServedWithoutTheLog(t *testing.T) {
+	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
+		expect(t, do, "INCR n", ":1\r\n")
+		l.diskLow.Store(true)
+		before := l.logged()
+		for range 3 {
+			expect(t, do, "MGET n "+padding(large), "*2\r\n$1\r\n1\r\n$-1\r\n")
+		}
+		if grown := l.logged() - before; grown > 0 {
+			t.Errorf("the log grew by %d bytes", grown)
+		}
+	})
+}
+
 func TestAMixedPipelineIsAnsweredInOrder(t *testing.T) {
 	scenario(t, func(t *testing.T, l *flakyLeader, do func(string) (string, error)) {
 		expect(t, do, "SET a 1\nONCE id INCR b\nSET huge "+padding(large), "+OK\r\n:1\r\n+OK\r\n")
