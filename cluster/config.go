@@ -37,6 +37,7 @@ type Config struct {
 
 	MaxMemoryBytes   uint64 // while this node leads, growing writes are refused past it; 0 for no limit
 	MinFreeDiskBytes uint64 // the least disk reserve; the node keeps more if its next snapshot needs more
+	MaxHandshakes    int    // unfinished ones, on the peer port and again on the gossip port; 64 if zero
 
 	Host  Host
 	Sizes Sizes
@@ -55,6 +56,8 @@ func (c Config) Check() error {
 		return fmt.Errorf("--cluster-name must be at most %d bytes of text without control characters", maxNameBytes)
 	case c.BootstrapExpect < 0 || c.BootstrapExpect > maxFounders:
 		return fmt.Errorf("--bootstrap-expect must be from 1 to %d; most clusters have 3", maxFounders)
+	case c.MaxHandshakes < 0:
+		return errors.New("MaxHandshakes must not be negative")
 	case len(c.Advertise) > maxHostBytes || strings.Contains(c.Advertise, ":") && net.ParseIP(c.Advertise) == nil:
 		return errors.New("--advertise takes a host name or an IP address, without a port")
 	case c.ClientAddr != "" && !isHostPort(c.ClientAddr):

@@ -86,7 +86,9 @@ func (s *startup) connect(starting context.Context) error {
 		return err
 	}
 	s.closers = append(s.closers, s.dir.Close, s.awaitLoops)
-	s.link = peer.NewLink(peer.Config{NodeID: s.dir.Identity().NodeID, Network: c.Host.Network, Listener: bound.peers, Keys: keys, Logger: c.Logger})
+	s.link = peer.NewLink(peer.Config{
+		NodeID: s.dir.Identity().NodeID, Network: c.Host.Network, Listener: bound.peers, MaxHandshakes: c.MaxHandshakes, Keys: keys, Logger: c.Logger,
+	})
 	s.closers = append(s.closers, func() error { _ = s.link.Close(); return nil })
 	self := members.Report{
 		ProcessID: store.NewID(), StartedMs: c.Host.WallMs(), Name: c.Name, ClusterName: c.ClusterName, Version: c.Version, Level: fsm.Level,
@@ -97,7 +99,7 @@ func (s *startup) connect(starting context.Context) error {
 	}
 	rumors, err := gossip.Start(gossip.Config{
 		Self:    gossip.Node{ProcessID: self.ProcessID, GossipAddr: self.GossipAddr, PeerAddr: self.PeerAddr},
-		Network: c.Host.Network, Listener: bound.gossip, Packets: bound.packets, Key: keys.Gossip, Logger: c.Logger,
+		Network: c.Host.Network, Listener: bound.gossip, Packets: bound.packets, MaxHandshakes: c.MaxHandshakes, Key: keys.Gossip, Logger: c.Logger,
 	})
 	if err != nil {
 		return fmt.Errorf("cannot gossip as %s: %w", self.GossipAddr, err)

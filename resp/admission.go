@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"cmp"
 	"container/list"
 	"sync"
 	"time"
@@ -8,9 +9,8 @@ import (
 	"tally/internal/pending"
 )
 
-// ExtraConnections is how many connections a Server holds beyond MaxClients: those that are being turned away,
-// and those that may yet take the place of a silent one.
-const ExtraConnections = 128
+// DefaultExtraConnections is for a Config without ExtraConnections.
+const DefaultExtraConnections = 128
 
 // Where no password is asked, a silent connection is most likely a pool's, so it keeps its place for this long.
 const silentGrace = 5 * time.Second
@@ -30,7 +30,7 @@ type admission struct {
 }
 
 func newAdmission(config Config) *admission {
-	a := &admission{limit: config.MaxClients, extra: pending.NewQueue(ExtraConnections)}
+	a := &admission{limit: config.MaxClients, extra: pending.NewQueue(cmp.Or(config.ExtraConnections, DefaultExtraConnections))}
 	if config.Password == "" {
 		a.grace = silentGrace
 	}

@@ -33,7 +33,7 @@ func TestAClientWithThePasswordTakesThePlaceOfOneWithout(t *testing.T) {
 				n, dial := startOnPipes(t, Config{MaxClients: 3, Password: "secret"})
 				idle := dial()
 				idle.check("AUTH secret", "+OK")
-				for range 3 * ExtraConnections {
+				for range 3 * DefaultExtraConnections {
 					hold(dial())
 				}
 				dial().check("AUTH secret;INCR n", "+OK", ":1")
@@ -45,7 +45,7 @@ func TestAClientWithThePasswordTakesThePlaceOfOneWithout(t *testing.T) {
 				dial().expect("-" + errMaxClients) // at once, as all three are proven now
 				idle.check("INCR n", ":3")
 				synctest.Wait()
-				if clients, held := n.server.clientCount(), len(n.server.connections()); clients != 3 || held > 3+ExtraConnections {
+				if clients, held := n.server.clientCount(), len(n.server.connections()); clients != 3 || held > 3+DefaultExtraConnections {
 					t.Errorf("%d clients, and %d connections in all", clients, held)
 				}
 			})
@@ -76,7 +76,7 @@ func TestUnfinishedHandshakesThatComeBackAtOnceKeepNobodyOut(t *testing.T) {
 		var clientTLS *tls.Config
 		config.TLS, clientTLS = selfSigned(t)
 		_, dial := startOnPipes(t, config)
-		flood := make(chan struct{}, 2*ExtraConnections)
+		flood := make(chan struct{}, 2*DefaultExtraConnections)
 		for range cap(flood) {
 			flood <- struct{}{}
 		}

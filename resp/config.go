@@ -76,7 +76,10 @@ type Config struct {
 	// RequestTimeout is how long a command waits for a quorum; 2.5 s if zero. A longer one rides out
 	// longer elections, but common clients resend by themselves after 3 s, and so count twice.
 	RequestTimeout time.Duration
-	MaxClients     int // 10,000 if zero; the server may hold ExtraConnections more
+	MaxClients     int // 10,000 if zero
+	// ExtraConnections is how many the server holds beyond MaxClients: those that are being turned away,
+	// and those that may yet take the place of a silent one. It is 128 if zero.
+	ExtraConnections int
 
 	Password      string      // of the user "default"; if empty, clients need none
 	AdminPassword string      // of the user "admin"; if empty, "default" has its rights

@@ -45,10 +45,11 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger) error {
 	if err := config.Check(); err != nil {
 		return err
 	}
-	var maxHTTPConns int
-	if front.MaxClients, maxHTTPConns, err = fitConnections(front.MaxClients, log); err != nil {
+	shares, err := fitConnections(front.MaxClients, log)
+	if err != nil {
 		return err
 	}
+	front.MaxClients, front.ExtraConnections, config.MaxHandshakes = shares.clients, shares.extra, shares.handshakes
 	clients, err := listen("--listen", c.Listen)
 	if err != nil {
 		return err
@@ -58,7 +59,7 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	routes, ended := admin.NewGate(), make(chan error, 2)
-	web := newWebServer(routes, maxHTTPConns)
+	web := newWebServer(routes, shares.http)
 	defer web.Close()
 	go func() { ended <- web.Serve(pages) }()
 	metrics := prometheus.NewRegistry()

@@ -55,19 +55,27 @@ func withOpenFiles(limit int) []string {
 }
 
 func TestIdleConnectionsLeaveTheNodeItsDescriptorsAndTheOperatorAWayIn(t *testing.T) {
+	for _, limit := range []struct{ openFiles, clients int }{{1024, 512}, {256, 80}} {
+		t.Run(strconv.Itoa(limit.openFiles), func(t *testing.T) { floodEveryPort(t, limit.openFiles, limit.clients) })
+	}
+}
+
+func floodEveryPort(t *testing.T, openFiles, clients int) {
 	const password, promised = "a password", 15 * time.Second
 	n := rig.NewNode(t, "n1", "--password", password)
-	n.Client.Password, n.Prefix = password, withOpenFiles(1024)
+	n.Client.Password, n.Prefix = password, withOpenFiles(openFiles)
 	n.Start()
 	n.WaitReady()
 	n.WaitLog("lowered --max-clients")
-	if info, err := n.Info("clients"); err != nil || info.Int("maxclients") < 500 || info.Int("maxclients") > 512 {
+	if info, err := n.Info("clients"); err != nil || int(info.Int("maxclients")) != clients {
 		t.Fatalf("INFO gives %v, %v", info, err)
 	}
 	writer := n.Dial()
 	flood(t, n.Addr(), 1200, "")
 	flood(t, n.HTTPAddr(), 150, "GET /healthz HTTP/1.1\r\nHost: n1\r\n\r\n")
 	flood(t, n.HTTPAddr(), 150, "GET /hea")
+	flood(t, n.PeerAddr(), 100, "")
+	flood(t, n.GossipAddr(), 100, "")
 
 	began := time.Now()
 	n.MustCLI("status", "--password", password)
@@ -94,7 +102,7 @@ func TestIdleConnectionsLeaveTheNodeItsDescriptorsAndTheOperatorAWayIn(t *testin
 func TestANodeWithNoDescriptorsForClientsSaysSo(t *testing.T) {
 	t.Parallel()
 	n := rig.NewNode(t, "n1")
-	n.Prefix = withOpenFiles(256)
+	n.Prefix = withOpenFiles(128)
 	n.Start()
 	expectStop(t, n.Wait(), 1, "leaves none for clients", "ulimit -n")
 }

@@ -45,6 +45,8 @@ type Config struct {
 	Packets  net.PacketConn
 	Key      []byte
 	Logger   *slog.Logger
+
+	MaxHandshakes int // see network.Serve
 }
 
 // Gossip is a node's part in its cluster's gossip. Clusters that share a secret would merge theirs on

@@ -36,7 +36,7 @@ func newTransport(config Config) *transport {
 
 func (t *transport) serve() {
 	go t.readPackets()
-	go network.Serve(t.ctx, t.config.Listener, func(conn net.Conn, proven func()) {
+	go network.Serve(t.ctx, t.config.Listener, t.config.MaxHandshakes, func(conn net.Conn, proven func()) {
 		select {
 		case t.streams <- exchange{conn, proven}:
 		case <-t.ctx.Done():

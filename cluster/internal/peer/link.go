@@ -29,6 +29,8 @@ type Config struct {
 	Listener net.Listener // the link takes it over
 	Keys     Keys
 	Logger   *slog.Logger
+
+	MaxHandshakes int // see network.Serve
 }
 
 // A Link is one node's end of all its connections to other nodes.
@@ -68,7 +70,7 @@ func NewLink(config Config) *Link {
 		open: map[*trackedConn]struct{}{}, idle: map[target][]*callConn{},
 	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
-	go network.Serve(l.ctx, l.listener, l.accept)
+	go network.Serve(l.ctx, l.listener, config.MaxHandshakes, l.accept)
 	return l
 }
 
