@@ -17,7 +17,7 @@ func Recover(dataDir string) (Refounding, error) {
 	if err != nil {
 		return Refounding{}, err
 	}
-	if err := dir.Refound(refoundingSeed(machine)); err != nil {
+	if err := dir.Recover(refoundingSeed(machine)); err != nil {
 		return Refounding{}, err
 	}
 	return describeRefounding(machine, term), nil

@@ -64,7 +64,7 @@ func wantRefounded(t *testing.T, path string, term uint64, got Refounding) store
 	}))
 	last, _ := dir.Log().LastIndex()
 	metas, _ := dir.Snapshots().List()
-	if values["n"] != "3" || values["window"] != "1" || len(machine.Members()) != 0 || last != 0 || metas[0].Index != 5 || !dir.Identity().Refounded {
+	if values["n"] != "3" || values["window"] != "1" || len(machine.Members()) != 0 || last != 0 || metas[0].Index != 5 || !dir.Identity().Restored {
 		t.Fatalf("values %v, members %v, log to %d, snapshot %+v", values, machine.Members(), last, metas[0])
 	}
 	return dir.Identity()

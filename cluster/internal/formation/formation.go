@@ -63,7 +63,7 @@ func New(config Config) (*Formation, error) {
 func (f *Formation) Self() members.Report {
 	self, id := f.config.Self, f.config.Store.Identity()
 	self.NodeID, self.Boot, self.Members = id.NodeID, id.Boot, id.Members
-	self.ClusterID, self.Founders, self.Restored = id.ClusterID, id.Founders, id.Refounded
+	self.ClusterID, self.Founders, self.Restored = id.ClusterID, id.Founders, id.Restored
 	self.ClusterName = cmp.Or(id.ClusterName, self.ClusterName)
 	return self
 }

@@ -84,7 +84,7 @@ func TestConversionFollowsASnapshotThatTheOldLogMissed(t *testing.T) {
 	}
 }
 
-func TestOldDirectoryIsReplayedUnchangedAndRefounded(t *testing.T) {
+func TestOldDirectoryIsReplayedUnchangedAndRecovered(t *testing.T) {
 	f, want := oldDirectory(t)
 	f.wantUnchangedBy(func() {
 		d, err := OpenExisting(f.path)
@@ -92,7 +92,7 @@ func TestOldDirectoryIsReplayedUnchangedAndRefounded(t *testing.T) {
 		wantReplayed(t, d, want)
 		must(t, d.Close())
 	})
-	wantRefoundIsAtomic(t, f.path, f.files(), want)
+	wantRecoverIsAtomic(t, f.path, f.files(), want)
 }
 
 func TestDamagedOldDirectoryIsNotConverted(t *testing.T) {

@@ -96,7 +96,7 @@ func (d *Dir) AppendUnsynced(entries []*raft.Log) error { return d.log.AppendUns
 // AwaitSynced returns once all appended entries up to index are on disk.
 func (d *Dir) AwaitSynced(index uint64) error { return d.log.AwaitSynced(index) }
 
-// FirstEntry returns the entry with which each founder begins its log.
+// FirstEntry returns the entry with which each node that bootstraps a cluster begins its log.
 func FirstEntry(configuration raft.Configuration) *raft.Log {
 	return &raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(configuration)}
 }

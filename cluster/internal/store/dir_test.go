@@ -35,7 +35,7 @@ func TestReopeningKeepsAllAndRemovesOnlyLeftovers(t *testing.T) {
 	f := onRealDisk(t).fill()
 	self := Identity{
 		NodeID: f.Identity().NodeID, ClusterID: "c", ClusterName: "billing", Founders: []string{"a"}, Boot: 3,
-		Refounded: true, Removed: true, Outdated: true, Members: []members.Listed{{ID: "a", Name: "n", PeerAddr: "h:1", Boot: 3}},
+		Restored: true, Removed: true, Outdated: true, Members: []members.Listed{{ID: "a", Name: "n", PeerAddr: "h:1", Boot: 3}},
 	}
 	must(t, f.SaveIdentity(self))
 	want := f.state()
@@ -148,28 +148,28 @@ func seed(index uint64, text string) Seed {
 	}}
 }
 
-func TestFoundMakesASoleVoterThatJoinersMustCopy(t *testing.T) {
+func TestRestoreMakesASoleVoterThatJoinersMustCopy(t *testing.T) {
 	f := &fixture{t: t, path: filepath.Join(t.TempDir(), "data")}
-	must(t, Found(f.path, seed(0, "restored")))
-	wantLine(t, Found(f.path, seed(0, "again")), "not empty")
+	must(t, Restore(f.path, seed(0, "restored")))
+	wantLine(t, Restore(f.path, seed(0, "again")), "not empty")
 	f.reopen().wantRange(0, 0)
-	wantLine(t, Found(f.path, seed(0, "again")), "in use")
+	wantLine(t, Restore(f.path, seed(0, "again")), "in use")
 	self := f.Identity()
 	metas, _ := f.Snapshots().List()
-	if !self.Refounded || self.ClusterID == "" || metas[0].Index != 2 || !reflect.DeepEqual(metas[0].Configuration, voters(self.NodeID)) {
+	if !self.Restored || self.ClusterID == "" || metas[0].Index != 2 || !reflect.DeepEqual(metas[0].Configuration, voters(self.NodeID)) {
 		t.Fatalf("%+v, %+v", self, metas[0])
 	}
 }
 
-func TestFailedFoundingChangesNothing(t *testing.T) {
+func TestFailedRestoreOrRecoverChangesNothing(t *testing.T) {
 	broken := Seed{Write: func(io.Writer) error { return nil }}
 	path := filepath.Join(t.TempDir(), "data")
-	wantLine(t, Found(path, broken), "cut off")
+	wantLine(t, Restore(path, broken), "cut off")
 	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
 		t.Fatalf("the directory was left: %v", err)
 	}
 	f := simulated(t).fill()
-	f.wantUnchangedBy(func() { wantLine(t, f.Refound(broken), "cut off") })
+	f.wantUnchangedBy(func() { wantLine(t, f.Recover(broken), "cut off") })
 }
 
 // wantReplayed checks that Replay gives the snapshot and the commands of want.
@@ -235,7 +235,7 @@ func TestCrashLeavesANewDirectoryUsable(t *testing.T) {
 	})
 }
 
-func wantRefoundIsAtomic(t *testing.T, path string, files map[string][]byte, before state) {
+func wantRecoverIsAtomic(t *testing.T, path string, files map[string][]byte, before state) {
 	t.Helper()
 	after := state{term: 1, snapshotIndex: 200, snapshotTerm: 1, snapshot: string(stream("recovered"))}
 	crashAtEachStep(t, path, files, func(f *fixture) error {
@@ -243,10 +243,10 @@ func wantRefoundIsAtomic(t *testing.T, path string, files map[string][]byte, bef
 		if err != nil {
 			return err
 		}
-		return d.Refound(seed(200, "recovered"))
+		return d.Recover(seed(200, "recovered"))
 	}, func(f *fixture, finished bool) {
 		f.wantNames("identity", "log", "snapshot", "vote")
-		if !finished && !f.Identity().Refounded {
+		if !finished && !f.Identity().Restored {
 			f.wantState(before)
 			return
 		}
@@ -256,7 +256,7 @@ func wantRefoundIsAtomic(t *testing.T, path string, files map[string][]byte, bef
 	})
 }
 
-func TestRefoundIsAtomic(t *testing.T) {
+func TestRecoverIsAtomic(t *testing.T) {
 	f := simulated(t).fill()
-	wantRefoundIsAtomic(t, f.path, f.files(), f.state())
+	wantRecoverIsAtomic(t, f.path, f.files(), f.state())
 }

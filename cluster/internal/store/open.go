@@ -37,7 +37,7 @@ func Open(path string, fail func(error), options Options) (*Dir, error) {
 		if opened {
 			fail(err)
 		}
-	}, func(f *folder.Folder) error { return found(f, Identity{NodeID: NewID()}, nil, options.SegmentBytes) })
+	}, func(f *folder.Folder) error { return create(f, Identity{NodeID: NewID()}, nil, options.SegmentBytes) })
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func Open(path string, fail func(error), options Options) (*Dir, error) {
 }
 
 // OpenExisting opens a directory that a node has used, in either format, for
-// Replay and Refound. It changes nothing, except to finish a founding that a crash interrupted.
+// Replay and Recover. It changes nothing, except to finish a create that a crash interrupted.
 func OpenExisting(path string) (*Dir, error) { return openExisting(disk.Real{}, path) }
 
 func openExisting(on disk.Disk, path string) (*Dir, error) {
@@ -126,7 +126,7 @@ func survey(f *folder.Folder) (empty bool, err error) {
 		if _, _, err := identity.Read(f, identity.File+stagedSuffix); err != nil {
 			return false, err
 		}
-		return false, finishFounding(f)
+		return false, finishCreating(f)
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return isUnfinished(name) || name == "lost+found" })
 	switch {
@@ -143,5 +143,5 @@ func survey(f *folder.Folder) (empty bool, err error) {
 // isUnfinished reports whether name is that of a file that was never moved into place.
 func isUnfinished(name string) bool {
 	final := strings.TrimSuffix(strings.TrimSuffix(name, folder.TempSuffix), stagedSuffix)
-	return snapshots.IsDraft(name) || final != name && slices.Contains(foundedFiles(), final)
+	return snapshots.IsDraft(name) || final != name && slices.Contains(stagedFiles(), final)
 }

@@ -26,7 +26,7 @@ type Identity struct {
 	ClusterName string           `json:"cluster_name,omitempty"`
 	Founders    []string         `json:"founders"`
 	Boot        uint64           `json:"boot"`
-	Refounded   bool             `json:"refounded"` // by restore or recover
+	Restored    bool             `json:"refounded"` // by restore or recover
 	Removed     bool             `json:"removed"`
 	Outdated    bool             `json:"outdated"` // the directory was found to be an old copy
 	Members     []members.Listed `json:"members"`  // the member table as last known

@@ -45,7 +45,7 @@ var steps = []func(){
 	func() { saveBoot(2) },
 	func() { keepSnapshot(last()+100, 4) }, // a leader's, which empties the log
 	func() { add(2, 4, 10) },
-	refound,
+	recoverAlone,
 	func() { add(2, 5, 10) },
 }
 
@@ -54,7 +54,7 @@ func main() {
 	first, _ := strconv.Atoi(os.Args[3])
 	end, _ := strconv.Atoi(os.Args[4])
 	if os.Args[2] == "restored" {
-		if err := store.Found(path, store.Seed{Index: 7, Write: writeState}); err != nil && !strings.Contains(err.Error(), "not empty") {
+		if err := store.Restore(path, store.Seed{Index: 7, Write: writeState}); err != nil && !strings.Contains(err.Error(), "not empty") {
 			must(err)
 		}
 	}
@@ -119,8 +119,8 @@ func keepSnapshot(index, term uint64) {
 	must(sink.Close())
 }
 
-func refound() {
-	must(dir.Refound(store.Seed{Index: last(), Write: writeState}))
+func recoverAlone() {
+	must(dir.Recover(store.Seed{Index: last(), Write: writeState}))
 	open()
 }
 
@@ -136,8 +136,8 @@ func describe() {
 		must(dir.Log().GetLog(index, &entry))
 		fmt.Fprintf(digest, "%d %d %s", entry.Index, entry.Term, entry.Data)
 	}
-	fmt.Printf("boot %d, refounded %v, term %d, vote %d %q, log %d to %d %.4x",
-		identity.Boot, identity.Refounded, term, voteTerm, votedFor, first, last(), digest.Sum(nil))
+	fmt.Printf("boot %d, restored %v, term %d, vote %d %q, log %d to %d %.4x",
+		identity.Boot, identity.Restored, term, voteTerm, votedFor, first, last(), digest.Sum(nil))
 	metas, _ := dir.Snapshots().List()
 	for _, meta := range metas {
 		servers := meta.Configuration.Servers

@@ -20,13 +20,13 @@ import (
 )
 
 const (
-	stagedSuffix = ".next" // ends the name of a founding's file
+	stagedSuffix = ".next" // ends the name of a file that create has yet to move into place
 	// minSeedIndex keeps raft from taking a joiner's empty log for one that entries alone can bring up to date.
 	minSeedIndex = 2
 )
 
-// foundedFiles lists what a founding of either format may stage, in the order of the moves.
-func foundedFiles() []string {
+// stagedFiles lists what create may stage in either format, in the order of the moves.
+func stagedFiles() []string {
 	return []string{snapshots.File, release1.File, segments.File, votes.File, identity.File}
 }
 
@@ -36,9 +36,9 @@ type Seed struct {
 	Write func(io.Writer) error // writes the state as a snapshot stream
 }
 
-// Found makes path, which must be missing or empty, the directory of a new
+// Restore makes path, which must be missing or empty, the directory of a new
 // cluster of one. It leaves a whole directory or nothing.
-func Found(path string, seed Seed) error {
+func Restore(path string, seed Seed) error {
 	_, missing := os.Stat(path)
 	if err := (disk.Real{}).MakeDir(path); err != nil {
 		return folder.Unusable(path, err)
@@ -55,15 +55,15 @@ func Found(path string, seed Seed) error {
 	if !empty {
 		return fmt.Errorf("data directory %s is not empty; move it aside, or choose an empty one with --data", path)
 	}
-	if err = found(f, refoundedIdentity(), &seed, 0); err != nil && missing != nil {
+	if err = create(f, restoredIdentity(), &seed, 0); err != nil && missing != nil {
 		_ = os.Remove(path)
 	}
 	return err
 }
 
-// Refound closes the directory and replaces its content with that of a new
+// Recover closes the directory and replaces its content with that of a new
 // cluster of one. A crash leaves all of the old or all of the new.
-func (d *Dir) Refound(seed Seed) error {
+func (d *Dir) Recover(seed Seed) error {
 	if !d.folder.Stop() {
 		return d.folder.Err()
 	}
@@ -71,28 +71,28 @@ func (d *Dir) Refound(seed Seed) error {
 	if err := d.closeFiles(); err != nil {
 		return err
 	}
-	if err := found(d.folder, refoundedIdentity(), &seed, 0); err != nil {
+	if err := create(d.folder, restoredIdentity(), &seed, 0); err != nil {
 		return err
 	}
 	d.folder.RemoveIf(func(name string) bool { return segments.IsSegment(name) || name == release1.File })
 	return nil
 }
 
-func refoundedIdentity() Identity {
-	return Identity{NodeID: NewID(), ClusterID: NewID(), Refounded: true}
+func restoredIdentity() Identity {
+	return Identity{NodeID: NewID(), ClusterID: NewID(), Restored: true}
 }
 
-// found writes a whole new set of files beside whatever is there, and then
+// create writes a whole new set of files beside whatever is there, and then
 // moves them into place. The staged identity comes last and decides: before it
 // exists the others are leftovers, and after that any opener finishes the moves.
-func found(f *folder.Folder, self Identity, seed *Seed, segmentBytes int64) error {
+func create(f *folder.Folder, self Identity, seed *Seed, segmentBytes int64) error {
 	f.RemoveIf(isUnfinished)
 	err := stage(f, self.NodeID, seed, segmentBytes)
 	if err == nil {
 		err = identity.Write(f, identity.File+stagedSuffix, self)
 	}
 	if err == nil {
-		return finishFounding(f)
+		return finishCreating(f)
 	}
 	if names, unlisted := f.Names(); unlisted == nil && !slices.Contains(names, identity.File+stagedSuffix) {
 		f.RemoveIf(isUnfinished)
@@ -121,9 +121,9 @@ func stage(f *folder.Folder, nodeID string, seed *Seed, segmentBytes int64) erro
 	return segments.Create(f, segments.File+stagedSuffix, owner, segmentBytes, meta.Index+1, meta.Index) // which syncs the directory
 }
 
-func finishFounding(f *folder.Folder) error {
+func finishCreating(f *folder.Folder) error {
 	err := f.Sync() // the deciding rename may be a killed process's
-	for _, name := range foundedFiles() {
+	for _, name := range stagedFiles() {
 		if err == nil {
 			err = f.Replace(name+stagedSuffix, name)
 		}
