@@ -223,3 +223,32 @@ func BenchmarkAppend(b *testing.B) {
 		must(b, dir.log.StoreLog(&raft.Log{Index: index, Term: 1, Data: data}))
 	}
 }
+
+// slowOpens is a directory in which opening a file for reading waits for release.
+type slowOpens struct {
+	disk.Dir
+	release chan struct{}
+}
+
+func (d slowOpens) Open(name string) (disk.File, error) {
+	<-d.release
+	return d.Dir.Open(name)
+}
+
+func TestSlowReadOfAReplacedEntryIsNotTakenForDamage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := simulated(t).fill()
+		release := make(chan struct{})
+		f.folder.Dir = slowOpens{f.folder.Dir, release}
+		read, got := make(chan error), new(raft.Log)
+		go func() { read <- f.log.GetLog(50, got) }()
+		synctest.Wait()
+		must(t, f.log.DeleteRange(50, 120))
+		f.append(50, 51, 3)
+		must(t, errors.Join(f.snapshot(50, 3, stream("state")), f.log.DeleteRange(0, 49))) // which removes the reader's segment
+		close(release)
+		if err := <-read; err != nil || got.Term != 3 || len(f.failures) > 0 {
+			t.Fatalf("got term %d and %d failures: %v", got.Term, len(f.failures), err)
+		}
+	})
+}

@@ -119,8 +119,8 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	if *entry, err = l.read(index, at); err == nil {
 		return nil
 	}
-	if first, _ := l.bounds(); first == 0 || index < first {
-		return raft.ErrLogNotFound // compacted meanwhile
+	if now, _, gone := l.find(index, entry); gone != nil || now != at {
+		return l.GetLog(index, entry) // it was deleted or replaced meanwhile, and its segment may have gone too
 	}
 	return l.folder.Fail(err)
 }
