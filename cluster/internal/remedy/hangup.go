@@ -34,7 +34,7 @@ func (h *hangUp) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, reques
 	return h.Transport.InstallSnapshot(id, to, request, response, data)
 }
 
-func (h *hangUp) now() {
+func (h *hangUp) endConns() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.link.HangUp(h.installing...)
@@ -45,7 +45,7 @@ func (h *hangUp) onSteppingDown(r *raft.Raft) {
 	leading.Store(r.State() == raft.Leader)
 	r.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
 		if state, ok := o.Data.(raft.RaftState); ok && leading.Swap(state == raft.Leader) && state != raft.Leader {
-			h.now()
+			h.endConns()
 		}
 		return false
 	}))

@@ -16,7 +16,7 @@ type hungDisk struct {
 
 func (t hungDisk) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	if t.Stalled() {
-		t.hangUp.now() // or its followers would wait for it
+		t.endConns() // or its followers would wait for it
 		return errStalled
 	}
 	return t.Transport.AppendEntries(id, to, request, response)

@@ -103,7 +103,8 @@ func TestLateRepeatedAndReorderedAppendsChangeNothing(t *testing.T) {
 func TestLateAndRepeatedVotesElectNobodyElse(t *testing.T) {
 	inWorld(t, func(w *world) {
 		b := w.start("b", "x", "b", "c")
-		if !b.givesVote("x", 2, 1, 1) || !b.givesVote("x", 2, 1, 1) || b.givesVote("c", 2, 1, 1) {
+		first, again := b.givesVote("x", 2, 1, 1), b.givesVote("x", 2, 1, 1)
+		if !first || !again || b.givesVote("c", 2, 1, 1) {
 			w.Fatal("one term has one vote, which can be given again")
 		}
 		b.appends(appendOf(3, 1, 2, 2, 2))
