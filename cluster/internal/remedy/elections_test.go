@@ -62,7 +62,7 @@ func TestALostLeaderIsReplacedInOneTerm(t *testing.T) {
 		lose  func(w *world, leader *node, followers []*node)
 		limit time.Duration
 	}{
-		"killed":  {func(_ *world, leader *node, _ []*node) { leader.kill() }, durations.Election - 2*durations.Round},
+		"killed":  {func(_ *world, leader *node, _ []*node) { leader.kill() }, durations.PreVote},
 		"silent":  {func(w *world, leader *node, others []*node) { w.setCut(true, leader.id, ids(others)...) }, durations.SilentLeader + durations.Election},
 		"stalled": {func(_ *world, leader *node, _ []*node) { leader.stalled.Store(true) }, 5 * durations.Election},
 	} {

@@ -34,7 +34,9 @@ func (c *campaigner) run() {
 	for c.ctx.Err() == nil {
 		select {
 		case <-c.Link.HangUps():
-			c.replaceDeadLeader()
+			if timing.Sleep(c.ctx, c.turn()) {
+				c.replaceDeadLeader()
+			}
 		case <-c.needed:
 			if timing.Sleep(c.ctx, c.Timing.PreVote+c.Timing.Retry) { // until the voters are free of the candidate that asked
 				c.campaign("non-voter-campaign")
@@ -42,6 +44,18 @@ func (c *campaigner) run() {
 		case <-c.ctx.Done():
 		}
 	}
+}
+
+// turn spaces out the followers, which all see their leader hang up at once. Four that
+// asked together would often share the pre-votes out, and have to wait until those are free again.
+func (c *campaigner) turn() (wait time.Duration) {
+	_, leader := c.raft().LeaderWithID()
+	for _, id := range c.voters() {
+		if id < c.id() && id != string(leader) {
+			wait += c.Timing.Retry
+		}
+	}
+	return wait
 }
 
 // replaceDeadLeader goes on until raft itself has given the leader up, or it has a new one.
