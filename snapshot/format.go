@@ -37,6 +37,8 @@ const (
 	headerBytes     = len(magic) + 2*wordBytes
 	maxPayloadBytes = 64 << 10
 	maxBlockBytes   = wordBytes + maxPayloadBytes + wordBytes
+
+	moreDigits = 0x80 // the bit of a uvarint's byte that says that another follows
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

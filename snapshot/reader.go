@@ -55,6 +55,7 @@ func (r *Reader) Next() (record []byte, err error) {
 func Verify(r io.Reader) error {
 	reader, err := NewReader(r)
 	for err == nil {
+		reader.skipShortRecords()
 		_, err = reader.Next()
 	}
 	if errors.Is(err, io.EOF) {
@@ -63,7 +64,27 @@ func Verify(r io.Reader) error {
 	return err
 }
 
+// shortRecord gives the size, with its length, of the record that payload begins with, provided that
+// the length takes one byte and all of the record is there. Most records are like that. Otherwise it gives 0.
+func shortRecord(payload []byte) int {
+	if len(payload) == 0 || payload[0] >= moreDigits || int(payload[0]) >= len(payload) {
+		return 0
+	}
+	return 1 + int(payload[0])
+}
+
+func (r *Reader) skipShortRecords() {
+	unread := r.unread
+	for size := shortRecord(unread); size > 0; size = shortRecord(unread) {
+		unread = unread[size:]
+	}
+	r.unread = unread
+}
+
 func (r *Reader) readRecord() ([]byte, error) {
+	if size := shortRecord(r.unread); size > 0 {
+		return r.take(size)[1:], nil
+	}
 	if len(r.unread) == 0 {
 		if err := r.readBlock(); err != nil {
 			return nil, err
@@ -95,7 +116,7 @@ func (r *Reader) readLength() (int, error) {
 		}
 		digit := r.take(1)[0]
 		length |= int(digit&0x7f) << shift
-		if digit < 0x80 && length <= MaxRecordBytes {
+		if digit < moreDigits && length <= MaxRecordBytes {
 			return length, nil
 		}
 	}

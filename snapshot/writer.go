@@ -26,6 +26,10 @@ func NewWriter(w io.Writer) *Writer {
 
 // Add appends a copy of record. After an error, every call fails.
 func (w *Writer) Add(record []byte) error {
+	if w.err == nil && len(record) < moreDigits && len(w.block)+1+len(record) < wordBytes+maxPayloadBytes {
+		w.block = append(append(w.block, byte(len(record))), record...)
+		return nil
+	}
 	if w.err == nil && len(record) > MaxRecordBytes {
 		w.err = fmt.Errorf("snapshot record of %d bytes is over the limit of %d", len(record), MaxRecordBytes)
 	}

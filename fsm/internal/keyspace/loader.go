@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"tally/fsm/internal/table"
 	"tally/internal/wire"
 )
 
@@ -15,6 +16,9 @@ type Loader struct {
 	db         *DB
 	hash       Writer // the hash whose fields are being read
 	fieldsLeft int
+
+	// A hash's fields come between two keys, so they have a filler of their own.
+	records, fields table.Filler[hash]
 }
 
 // Load takes the next record, which it does not keep. After an error the Loader is of no more use.
@@ -57,6 +61,7 @@ func (l *Loader) Finish() (*Keyspace, error) {
 	if l.space == nil || l.fieldsLeft > 0 {
 		return nil, fmt.Errorf("records are missing: %w", wire.ErrMalformed)
 	}
+	l.records.Flush()
 	return l.space, nil
 }
 
@@ -69,13 +74,13 @@ func readDeadline(in *wire.Reader) int64 {
 }
 
 // add is store.put for a name that must be new.
-func (l *Loader) add(in *wire.Reader, s *store, name []byte, deadlineMs int64, bodyBytes int) []byte {
-	before := s.table.Len()
-	body := s.put(l.space.generation, l.space.code(name), name, deadlineMs, bodyBytes, nil)
-	if s.table.Len() == before {
+func (l *Loader) add(in *wire.Reader, f *table.Filler[hash], s *store, name []byte, deadlineMs int64, bodyBytes int, h *hash) []byte {
+	code := l.space.code(name)
+	value, oldBytes := f.Put(&s.table, l.space.generation, code, name, deadlineBytes+bodyBytes, h)
+	if oldBytes >= 0 {
 		in.Fail()
 	}
-	return body
+	return s.book(code, name, deadlineMs, value, oldBytes)
 }
 
 func (l *Loader) loadRecord(in *wire.Reader, s *store, minBodyBytes int) {
@@ -83,7 +88,7 @@ func (l *Loader) loadRecord(in *wire.Reader, s *store, minBodyBytes int) {
 	if len(body) < minBodyBytes {
 		in.Fail()
 	}
-	copy(l.add(in, s, name, deadlineMs, len(body)), body)
+	copy(l.add(in, &l.records, s, name, deadlineMs, len(body), nil), body)
 }
 
 func (l *Loader) loadHash(in *wire.Reader) {
@@ -91,18 +96,21 @@ func (l *Loader) loadHash(in *wire.Reader) {
 	l.hash = Writer{db: l.db, code: l.space.code(name), name: name}
 	h := l.hash.ownHash()
 	h.deadlineMs, h.nextOrder, l.fieldsLeft = readDeadline(in), in.Uint(), in.Below(math.MaxInt)
-	if l.add(in, &l.db.keys, name, Never, 0); l.fieldsLeft == 0 {
+	if l.fieldsLeft == 0 {
 		in.Fail()
 	}
 }
 
 func (l *Loader) loadField(in *wire.Reader) {
 	name, deadlineMs, order, text := in.Bytes(), readDeadline(in), in.Uint(), in.Bytes()
-	body := l.add(in, &l.hash.hash.fields, name, deadlineMs, orderBytes+len(text))
+	h := l.hash.hash
+	body := l.add(in, &l.fields, &h.fields, name, deadlineMs, orderBytes+len(text), nil)
 	binary.LittleEndian.PutUint64(body, order)
 	copy(body[orderBytes:], text)
 	if l.fieldsLeft--; l.fieldsLeft == 0 {
-		l.hash.storeHash()
+		l.fields.Flush()
+		l.db.book(l.hash.code, h)
+		l.add(in, &l.records, &l.db.keys, l.hash.name, h.endMs(), 0, h)
 	}
 }
 

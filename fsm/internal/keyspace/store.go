@@ -61,11 +61,16 @@ func (s *store) live(code uint64, name []byte, nowMs int64) (record, bool) {
 // put gives the record's body, which keeps what it held and is padded with zeros, for the caller to fill in.
 func (s *store) put(g table.Generation, code uint64, name []byte, deadlineMs int64, bodyBytes int, h *hash) []byte {
 	value, oldBytes := s.table.Put(g, code, name, deadlineBytes+bodyBytes, h)
+	return s.book(code, name, deadlineMs, value, oldBytes)
+}
+
+// book completes a put, given what the table returned.
+func (s *store) book(code uint64, name []byte, deadlineMs int64, value []byte, oldBytes int) (body []byte) {
 	oldDeadlineMs := int64(binary.LittleEndian.Uint64(value))
 	if oldBytes >= 0 {
 		s.bytes -= recordBytes(name, oldBytes-deadlineBytes, oldDeadlineMs)
 	}
-	s.bytes += recordBytes(name, bodyBytes, deadlineMs)
+	s.bytes += recordBytes(name, len(value)-deadlineBytes, deadlineMs)
 	s.deadlines.move(code, oldDeadlineMs, deadlineMs)
 	binary.LittleEndian.PutUint64(value, uint64(deadlineMs))
 	return value[deadlineBytes:]

@@ -45,14 +45,18 @@ func (t *Table[T]) Len() int { return t.count }
 
 // Get finds a key's record.
 func (t *Table[T]) Get(hash uint64, key []byte) (Record[T], bool) {
-	n, depth := &t.root, 0
-	for ; n.children != nil; depth++ {
-		n = &n.children[branch(hash, depth)]
-	}
+	n, depth := t.leafOf(hash)
 	if at, found := n.find(hash, depth, key); found {
 		return n.record(at), true
 	}
 	return Record[T]{}, false
+}
+
+func (t *Table[T]) leafOf(hash uint64) (n *node[T], depth int) {
+	for n = &t.root; n.children != nil; depth++ {
+		n = &n.children[branch(hash, depth)]
+	}
+	return n, depth
 }
 
 // Put makes key's value valueBytes long and returns it for the caller to fill in. The value keeps the
