@@ -2,8 +2,10 @@ package keyspace
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 
+	"tally/fsm/internal/table"
 	"tally/internal/wire"
 )
 
@@ -61,9 +63,9 @@ func (f *Frozen) Write(add func(record []byte) error) error {
 	for number := range f.databases {
 		db := &f.databases[number]
 		e.emit(wire.AppendCount(e.begin(recordDatabase), number))
-		db.keys.ascend(0, e.key)
-		db.seals.ascend(0, func(r record) bool { return e.record(recordSeal, r) })
-		db.onceIDs.ascend(0, func(r record) bool { return e.record(recordOnceID, r) })
+		e.store(recordString, &db.keys)
+		e.store(recordSeal, &db.seals)
+		e.store(recordOnceID, &db.onceIDs)
 	}
 	return e.err
 }
@@ -84,15 +86,18 @@ func (e *encoder) emit(record []byte) bool {
 	return e.err == nil
 }
 
-func (e *encoder) record(kind byte, r record) bool {
-	out := wire.AppendUint(wire.AppendBytes(e.begin(kind), r.name), uint64(r.deadlineMs))
-	return e.emit(wire.AppendBytes(out, r.body))
+// store writes all but hashes as records of that kind. It doesn't unpack them: the copying would show.
+func (e *encoder) store(kind byte, s *store) {
+	s.table.Ascend(0, func(r table.Record[hash]) bool {
+		if r.Ref != nil {
+			return e.hash(unpack(r))
+		}
+		out := wire.AppendUint(wire.AppendBytes(e.begin(kind), r.Key), binary.LittleEndian.Uint64(r.Value))
+		return e.emit(wire.AppendBytes(out, r.Value[deadlineBytes:]))
+	})
 }
 
-func (e *encoder) key(r record) bool {
-	if r.hash == nil {
-		return e.record(recordString, r)
-	}
+func (e *encoder) hash(r record) bool {
 	out := wire.AppendUint(wire.AppendBytes(e.begin(recordHash), r.name), uint64(r.hash.deadlineMs))
 	e.emit(wire.AppendCount(wire.AppendUint(out, r.hash.nextOrder), r.hash.fields.table.Len()))
 	r.hash.fields.ascend(0, func(field record) bool {
