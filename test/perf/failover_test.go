@@ -1,14 +1,12 @@
 package perf
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"testing"
 	"time"
 
-	"tally/cmd/tally/bench"
 	"tally/test/internal/rig"
 )
 
@@ -80,17 +78,4 @@ func highestTerm(c *rig.Cluster) (term int64) {
 		term = max(term, n.Term())
 	}
 	return term
-}
-
-// runWhile applies a load until busy turns false.
-func (s *side) runWhile(load bench.Load, busy func() bool) bench.Result {
-	ctx, cancel := context.WithCancel(s.t.Context())
-	defer cancel()
-	load.Duration = rig.Patience
-	load.Progress = func(time.Duration) {
-		if !busy() {
-			cancel()
-		}
-	}
-	return s.run(ctx, load)
 }

@@ -18,12 +18,13 @@ import (
 )
 
 var (
-	rowNames = flag.String("rows", "", "rows to measure, with commas between them, or all")
-	pairs    = flag.Int("pairs", 7, "runs of each system in a comparison")
-	seconds  = flag.Float64("seconds", 5, "length of each run")
+	rowNames = flag.String("rows", "", "rows to measure, with commas between them, or all, or headline")
+	pairs    = flag.Int("pairs", 5, "runs of each system in a comparison")
+	seconds  = flag.Float64("seconds", 2, "length of each run")
+	repeats  = flag.Int("repeats", 3, "measurements in the rows restart, snapshot and flood")
 	kills    = flag.Int("kills", 20, "leaders to stop in the rows sigkill, sigstop and sigterm")
 	minutes  = flag.Float64("minutes", 10, "length of the row elections")
-	millions = flag.Float64("millions", 10, "keys in the rows scale, snapshot and flood; the row memory has a fifth as many")
+	millions = flag.Float64("millions", 10, "keys in the rows scale, restart, snapshot, flood and flush; memory and disk have a fifth as many")
 	plotPath = flag.String("plot", "../../docs/latency.svg", "where the row latency draws, from this package's directory")
 )
 
@@ -32,53 +33,88 @@ func TestMain(m *testing.M) { rig.Main(m) }
 // A finding is one line of the table.
 type finding struct{ what, target, measured, detail string }
 
+// A row has one of the two ways to measure.
 type row struct {
 	name    string
-	measure func(*testing.T) []finding
+	alone   func(*testing.T) []finding
+	onLarge func(*loaded) []finding // these share one cluster of many keys, after all others and in this order
 }
 
 var rows = []row{
-	{"clients50", againstRedis("50 clients", "0.65", 50, 1)},
-	{"pipeline", againstRedis("50 clients, pipelines of 16", "1.0", 50, 16)},
-	{"clients500", againstRedis("500 clients", "1.0", 500, 1)},
-	{"follower50", throughFollower("50 clients", 50, 1)},
-	{"followerpipeline", throughFollower("50 clients, pipelines of 16", 50, 16)},
-	{"follower500", throughFollower("500 clients", 500, 1)},
-	{"hot", hotKeys},
-	{"get", getAgainstIncr},
-	{"limiter", limiterAgainstIncr},
-	{"once", onceAgainstIncr},
-	{"sigkill", pauseAfter("SIGKILL", "median 0.8 s, worst 2 s", func(n *rig.Node) { n.Kill() })},
-	{"sigstop", pauseAfter("SIGSTOP", "", (*rig.Node).Freeze)},
-	{"sigterm", pauseAfter("SIGTERM", "median 0.25 s", (*rig.Node).Terminate)},
-	{"elections", electionsUnderLoad},
-	{"memory", memoryPerCounter},
-	{"scale", tenTimesTheKeys},
-	{"snapshot", latencyDuringSnapshot},
-	{"flood", latencyAfterFlood},
-	{"latency", latencyAgainstThroughput},
+	{name: "client1", alone: againstRedis("1 client", "0.7", 1, 1)},
+	{name: "clients50", alone: againstRedis("50 clients", "1.35", 50, 1)},
+	{name: "pipeline", alone: againstRedis("50 clients, pipelines of 16", "1.5", 50, 16)},
+	{name: "clients500", alone: againstRedis("500 clients", "1.25", 500, 1)},
+	{name: "half", alone: latencyAtHalfLoad},
+	{name: "follower50", alone: throughFollower("50 clients", 50, 1)},
+	{name: "followerpipeline", alone: throughFollower("50 clients, pipelines of 16", 50, 16)},
+	{name: "follower500", alone: throughFollower("500 clients", 500, 1)},
+	{name: "hot", alone: hotKeys},
+	{name: "get", alone: getAgainstIncr},
+	{name: "limiter", alone: limiterAgainstIncr},
+	{name: "once", alone: onceAgainstIncr},
+	{name: "sigkill", alone: pauseAfter("SIGKILL", "median 0.3 s, worst 1 s, no error", func(n *rig.Node) { n.Kill() })},
+	{name: "sigstop", alone: pauseAfter("SIGSTOP", "", (*rig.Node).Freeze)},
+	{name: "sigterm", alone: pauseAfter("SIGTERM", "median 0.25 s", (*rig.Node).Terminate)},
+	{name: "elections", alone: electionsUnderLoad},
+	{name: "memory", alone: memoryPerCounter},
+	{name: "disk", alone: peakDisk},
+	{name: "latency", alone: latencyAgainstThroughput},
+	{name: "scale", onLarge: tenTimesTheKeys},
+	{name: "restart", onLarge: restartEarlyAndLate},
+	{name: "flood", onLarge: latencyWhileAllAreDue},
+	{name: "snapshot", onLarge: latencyWhileLeaderSnapshots},
+	{name: "flush", onLarge: diskAfterFlush},
+}
+
+const headlineRows = "client1,clients50,pipeline,clients500,half,sigkill,elections,memory,disk,restart,flood,flush"
+
+// A report gathers the table, and prints each part as it comes.
+type report struct {
+	findings []finding
+	lengths  []string
+}
+
+func (r *report) add(name string, measure func() []finding) {
+	started := time.Now()
+	found := measure()
+	length := fmt.Sprintf("%s %.0f s", name, time.Since(started).Seconds())
+	fmt.Printf("%sTook: %s\n", markdown(found), length)
+	r.findings, r.lengths = append(r.findings, found...), append(r.lengths, length)
 }
 
 func TestPerformance(t *testing.T) {
 	if *rowNames == "" {
 		t.Skip("give -rows all")
 	}
-	var findings []finding
+	var r report
+	var large []row
 	for _, row := range chosenRows(t) {
-		t.Run(row.name, func(t *testing.T) {
-			found := row.measure(t)
-			fmt.Print(markdown(found))
-			findings = append(findings, found...)
+		if row.alone == nil {
+			large = append(large, row)
+			continue
+		}
+		t.Run(row.name, func(t *testing.T) { r.add(row.name, func() []finding { return row.alone(t) }) })
+	}
+	if len(large) > 0 {
+		t.Run("large", func(t *testing.T) {
+			var l *loaded
+			r.add("loading", func() []finding { l = startLoaded(t, manyKeys()); return nil })
+			for _, row := range large {
+				r.add(row.name, func() []finding { return row.onLarge(l) })
+			}
+			l.check()
 		})
 	}
 	fmt.Printf("\n%d cores, %s/%s. Medians of %d alternating runs of %g s, with the lowest and highest in brackets.\n\n",
 		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, *pairs, *seconds)
-	fmt.Print("| What | Target | Measured | Detail |\n| --- | --- | --- | --- |\n", markdown(findings), "\n")
+	fmt.Print("| What | Target | Measured | Detail |\n| --- | --- | --- | --- |\n", markdown(r.findings), "\n")
+	fmt.Println("Took:", strings.Join(r.lengths, ", "))
 }
 
-func chosenRows(t *testing.T) (chosen []row) {
-	if min(*pairs, *kills) < 1 {
-		t.Fatal("-pairs and -kills must be at least 1")
+func chosenRows(t *testing.T) []row {
+	if min(*pairs, *kills, *repeats) < 1 {
+		t.Fatal("-pairs, -kills and -repeats must be at least 1")
 	}
 	if *rowNames == "all" {
 		return rows
@@ -87,14 +123,13 @@ func chosenRows(t *testing.T) (chosen []row) {
 	for _, row := range rows {
 		known = append(known, row.name)
 	}
-	for name := range strings.SplitSeq(*rowNames, ",") {
-		index := slices.Index(known, name)
-		if index < 0 {
+	names := strings.Split(strings.ReplaceAll(*rowNames, "headline", headlineRows), ",")
+	for _, name := range names {
+		if !slices.Contains(known, name) {
 			t.Fatalf("no row %q among %s", name, strings.Join(known, ","))
 		}
-		chosen = append(chosen, rows[index])
 	}
-	return chosen
+	return slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !slices.Contains(names, r.name) })
 }
 
 func markdown(findings []finding) string {

@@ -15,37 +15,55 @@ type curve struct {
 	rates, p50, p99 []float64
 }
 
-// latencyAgainstThroughput offers each system shares of its own full rate.
-func latencyAgainstThroughput(t *testing.T) (findings []finding) {
+// latencies are a side's figures from each run at a fixed rate.
+type latencies struct{ rates, p50, p99 sample }
+
+// atRates runs the sides in turn, each at its rate.
+func atRates(sides []*side, runs int, rates ...float64) []latencies {
+	all := make([]latencies, len(sides))
+	for round := range runs {
+		for turn := range sides {
+			i := (round + turn) % len(sides)
+			s, l, load := sides[i], &all[i], sides[i].load
+			load.Rate = int(rates[i])
+			result := s.run(s.t.Context(), load)
+			l.rates, l.p50, l.p99 = append(l.rates, result.PerSecond), append(l.p50, result.LatencyMs.P50), append(l.p99, result.LatencyMs.P99)
+		}
+	}
+	return all
+}
+
+// latencyAtHalfLoad offers both systems half of the peer's full rate.
+func latencyAtHalfLoad(t *testing.T) []finding {
+	sides := []*side{plainIncr(t, "Tally", startLeader(t)), newPeer(t)}
+	half := alternate(sides[1])[0].median() / 2
+	atRates(sides, 1, half, half) // warms Tally up
+	both := atRates(sides, *pairs, half, half)
+	checkAll(sides...)
+	tally, peer := both[0], both[1]
+	line := func(percentile string, ours, theirs sample) finding {
+		return finding{percentile + ", both systems at half of the peer's full load", "≤ 1× replicated Redis", ours.over(theirs).spread("×"),
+			fmt.Sprintf("Tally %s at %s, replicated Redis %s at %s", ours.spread(" ms"), tally.rates.perSecond(), theirs.spread(" ms"), peer.rates.perSecond())}
+	}
+	return []finding{line("p50", tally.p50, peer.p50), line("p99", tally.p99, peer.p99)}
+}
+
+// latencyAgainstThroughput offers each system shares of its own full rate, and only draws.
+func latencyAgainstThroughput(t *testing.T) []finding {
 	sides := []*side{plainIncr(t, "Tally", startLeader(t)), newPeer(t)}
 	curves := []curve{{name: "Tally, 3 nodes", color: "#0b62c4"}, {name: "Redis, 2 replicas and WAIT", color: "#c2410c"}}
 	full := alternate(sides...)
 	for _, share := range []float64{0.1, 0.3, 0.5, 0.7, 0.8, 0.9} {
-		var rates, p50, p99 [2]sample
-		for range min(*pairs, 3) {
-			for i, s := range sides {
-				load := s.load
-				load.Rate = int(share * full[i].median())
-				result := s.run(t.Context(), load)
-				rates[i], p50[i], p99[i] = append(rates[i], result.PerSecond), append(p50[i], result.LatencyMs.P50), append(p99[i], result.LatencyMs.P99)
-			}
-		}
-		for i := range curves {
+		for i, l := range atRates(sides, min(*pairs, 3), share*full[0].median(), share*full[1].median()) {
 			c := &curves[i]
-			c.rates, c.p50, c.p99 = append(c.rates, rates[i].median()), append(c.p50, p50[i].median()), append(c.p99, p99[i].median())
-			if share == 0.5 {
-				findings = append(findings, finding{"Latency at half of full load, " + sides[i].name, "",
-					"p99 " + p99[i].spread(" ms"), "p50 " + p50[i].spread(" ms") + " at " + rates[i].perSecond() + fmt.Sprintf(", %d runs", len(rates[i]))})
-			}
+			c.rates, c.p50, c.p99 = append(c.rates, l.rates.median()), append(c.p50, l.p50.median()), append(c.p99, l.p99.median())
 		}
 	}
-	for _, s := range sides {
-		s.check()
-	}
+	checkAll(sides...)
 	if err := os.WriteFile(*plotPath, []byte(plot(curves)), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	return findings
+	return nil
 }
 
 // plot draws latency on a logarithmic axis against rate.

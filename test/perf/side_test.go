@@ -14,7 +14,12 @@ import (
 	"tally/test/internal/rig"
 )
 
-const spreadKeys = 100_000
+const (
+	spreadKeys = 100_000
+	// Above this many keys, a side creates and reads them in large commands, to save time.
+	bulkKeys, keysPerBulkCommand = 5_000_000, 20_000
+	longestRun                   = 10 * time.Minute
+)
 
 // A side is one of the things that a row compares: counters on a server, and a load.
 type side struct {
@@ -35,6 +40,9 @@ func newSide(t *testing.T, name, addr string, workload bench.Workload, keys int)
 		Prefix:   fmt.Sprintf("side%03d:", sidesMade),
 		Count:    keys,
 	}
+	if keys > bulkKeys {
+		counters.PerCommand = keysPerBulkCommand
+	}
 	if err := counters.Create(t.Context()); err != nil {
 		t.Fatalf("%s: %v", name, err)
 	}
@@ -45,13 +53,45 @@ func plainIncr(t *testing.T, name, addr string) *side {
 	return newSide(t, name, addr, bench.Incr, spreadKeys)
 }
 
+// with gives the same counters under another load.
 func (s *side) with(clients, pipeline int) *side {
-	s.load.Clients, s.load.Pipeline = clients, pipeline
-	return s
+	other := *s
+	other.load.Clients, other.load.Pipeline = clients, pipeline
+	return &other
 }
 
 func (s *side) run(ctx context.Context, load bench.Load) bench.Result {
-	result, err := s.counters.Run(ctx, load)
+	return s.logged(s.counters.Run(ctx, load))
+}
+
+// runWhile applies a load until busy turns false.
+func (s *side) runWhile(load bench.Load, what string, busy func() bool) bench.Result {
+	ctx, cancel := context.WithCancel(s.t.Context())
+	defer cancel()
+	load.Duration = longestRun
+	var result bench.Result
+	ended := make(chan error)
+	go func() {
+		var err error
+		result, err = s.counters.Run(ctx, load)
+		ended <- err
+	}()
+	for wait := 10 * pollEvery; ; wait = pollEvery {
+		select {
+		case err := <-ended:
+			if err == nil && ctx.Err() == nil {
+				err = fmt.Errorf("waited %v for %s", longestRun, what)
+			}
+			return s.logged(result, err)
+		case <-time.After(wait):
+			if ctx.Err() == nil && !busy() {
+				cancel()
+			}
+		}
+	}
+}
+
+func (s *side) logged(result bench.Result, err error) bench.Result {
 	if err != nil {
 		s.t.Fatalf("%s: %v", s.name, err)
 	}
@@ -84,14 +124,23 @@ func alternate(sides ...*side) []sample {
 			rates[i] = append(rates[i], result.PerSecond)
 		}
 	}
+	return rates
+}
+
+func checkAll(sides ...*side) {
 	for _, s := range sides {
 		s.check()
 	}
-	return rates
 }
 
 // compare gives the first side's rate as a multiple of the second's. Further sides are shown beside them.
 func compare(what, atLeast string, sides ...*side) finding {
+	found := compareUnchecked(what, atLeast, sides...)
+	checkAll(sides...)
+	return found
+}
+
+func compareUnchecked(what, atLeast string, sides ...*side) finding {
 	rates := alternate(sides...)
 	var details []string
 	for i, s := range sides {

@@ -1,125 +1,83 @@
 package perf
 
 import (
-	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
-	"testing"
 	"time"
 
 	"tally/cmd/tally/bench"
-	"tally/test/internal/gauge"
-	"tally/test/internal/rig"
 )
 
-// latencyDuringSnapshot keeps the nodes' snapshots apart, as they mostly are at half load.
-func latencyDuringSnapshot(t *testing.T) []finding {
-	return snapshotLatency(t, "p99 at half of full load, while the leader snapshots "+keysText(manyKeys()), true)
-}
+// allDueShare of a cycle, after the first node has begun its snapshot, makes the others due too if their cycles
+// began together. It is too little to make a node hurry or jump the line, as a half would.
+const allDueShare = 0.4
 
-// latencyAfterFlood lets all nodes come due within seconds.
-func latencyAfterFlood(t *testing.T) []finding {
-	return snapshotLatency(t, "The same after a flood of writes, when followers may snapshot too", false)
-}
-
-func snapshotLatency(t *testing.T, what string, alone bool) []finding {
-	c := rig.Start(t, 3)
-	leader := c.Leader()
-	var heldApart []*rig.Node
-	if alone {
-		heldApart = c.Others(leader)
-	}
-	s := newSide(t, "Tally", leader.Addr(), bench.Incr, manyKeys())
-	waitNoSnapshot(t, c)
-	half := s.load
-	half.Rate = int(alternate(s)[0].median() / 2)
-	var during, without, lengths sample
-	for tries := 0; len(during) < *pairs; tries++ {
-		if tries == 4**pairs {
-			t.Fatal("the nodes' snapshots keep falling together")
+// latencyWhileAllAreDue measures from a flood's end until the last node in line has compacted its log.
+func latencyWhileAllAreDue(l *loaded) []finding {
+	var nodes []int
+	found := l.snapshotLatency("p99 at half of full load, while several nodes are due to snapshot "+l.name, "2", func(half bench.Load) (bench.Result, bool) {
+		w := watchSnapshots(l.cluster.Nodes...)
+		result := l.runWhile(half, "the snapshots to end", func() bool { return !w.over() })
+		took := len(slices.DeleteFunc(w.finished, func(count int) bool { return count == 0 }))
+		if took > 1 {
+			nodes = append(nodes, took)
 		}
-		before := snapshotsTaken(t, leader)
-		spoiled := !provokeSnapshot(t, leader, heldApart...) || snapshotsTaken(t, leader) != before
-		result := s.runWhile(half, func() bool {
-			spoiled = spoiled || slices.ContainsFunc(heldApart, snapshotting)
-			return snapshotting(leader) || snapshotsTaken(t, leader) == before
-		})
-		if spoiled {
-			waitNoSnapshot(t, c)
-			continue
-		}
-		during, lengths = append(during, result.LatencyMs.P99), append(lengths, result.Seconds)
-		half.Duration = time.Duration(result.Seconds * float64(time.Second)) // a shorter run would meet fewer collections
-		without = append(without, s.runWithoutSnapshot(c, half).LatencyMs.P99)
-	}
-	s.check()
-	return []finding{{what, "≤ 3× without", during.over(without).spread("×"), fmt.Sprintf("%s against %s at %.1fk/s; a snapshot takes %s",
-		during.spread(" ms"), without.spread(" ms"), float64(half.Rate)/1000, lengths.spread(" s"))}}
-}
-
-// runWithoutSnapshot repeats a run until no node has taken a snapshot during it.
-func (s *side) runWithoutSnapshot(c *rig.Cluster, load bench.Load) (result bench.Result) {
-	rig.Eventually(s.t, "a run without a snapshot", func() error {
-		waitNoSnapshot(s.t, c)
-		before := snapshotsTaken(s.t, c.Nodes...)
-		result = s.run(s.t.Context(), load)
-		if slices.ContainsFunc(c.Nodes, snapshotting) || snapshotsTaken(s.t, c.Nodes...) != before {
-			return errors.New("a node took one")
-		}
-		return nil
+		return result, took > 1
 	})
-	return result
+	found.detail += fmt.Sprintf(", in which %v nodes took one", nodes)
+	return []finding{found}
 }
 
-// provokeSnapshot grows the log, but not the data, until n starts a snapshot. It pauses while one of waitedFor
-// takes one, and reports whether n's has only just begun.
-func provokeSnapshot(t *testing.T, n *rig.Node, waitedFor ...*rig.Node) (justBegun bool) {
-	conn, filler := n.Dial(), strings.Repeat("x", 256<<10)
-	for deadline := time.Now().Add(rig.Patience); !snapshotting(n); {
-		if i := slices.IndexFunc(waitedFor, snapshotting); i >= 0 {
-			if before := snapshotsTaken(t, waitedFor[i]); snapshotting(waitedFor[i]) {
-				waitForSnapshot(t, waitedFor[i], before)
+// latencyWhileLeaderSnapshots measures the leader's turn alone.
+func latencyWhileLeaderSnapshots(l *loaded) []finding {
+	return []finding{l.snapshotLatency("p99 at half of full load, while the leader snapshots "+l.name, "3", func(half bench.Load) (bench.Result, bool) {
+		for all := watchSnapshots(l.cluster.Nodes...); !snapshotting(l.leader); time.Sleep(pollEvery) {
+			if all.over() {
+				return bench.Result{}, false
 			}
-			deadline, justBegun = time.Now().Add(rig.Patience), false
-			continue
 		}
-		if _, err := conn.Do("SET", "filler", filler); err != nil || time.Now().After(deadline) {
-			t.Fatalf("no snapshot began: %v", err)
+		w := watchSnapshots(l.leader)
+		return l.runWhile(half, "the leader's snapshot to end", func() bool { return !w.over() }), true
+	})}
+}
+
+// snapshotLatency calls during after each flood, and sets its run against one as long without a snapshot.
+func (l *loaded) snapshotLatency(what, atMost string, during func(half bench.Load) (result bench.Result, counts bool)) finding {
+	half := l.load
+	half.Rate = int(alternate(l.side)[0].median() / 2)
+	var with, without, lengths sample
+	for tries, together := 0, false; len(with) < *repeats; tries++ {
+		if tries == 4**repeats {
+			l.t.Fatal("the nodes' snapshots keep falling apart, or are too short to measure")
 		}
-		justBegun = true
+		l.settle()
+		if !together {
+			// A whole cycle makes every node due, so their next cycles begin at about the same entry.
+			l.flood(1, l.cluster.Nodes...)
+			l.settle()
+		}
+		l.flood(allDueShare, l.cluster.Nodes...)
+		var result bench.Result
+		if result, together = during(half); together {
+			with, lengths = append(with, result.LatencyMs.P99), append(lengths, result.Seconds)
+			// A shorter run would meet fewer collections.
+			without = append(without, l.runWithoutSnapshot(half, result.Seconds).LatencyMs.P99)
+		}
 	}
-	return justBegun
+	return finding{what, "≤ " + atMost + "× without", with.over(without).spread("×"), fmt.Sprintf("%s against %s at %.1fk/s, over %s",
+		with.spread(" ms"), without.spread(" ms"), float64(half.Rate)/1000, lengths.spread(" s"))}
 }
 
-// snapshotsTaken counts a snapshot once the log behind it has been compacted.
-func snapshotsTaken(t *testing.T, nodes ...*rig.Node) (total float64) {
-	for _, n := range nodes {
-		total += gauge.Read(t, n)["tally_snapshots_total"]
+// runWithoutSnapshot starts a run again whenever a node takes a snapshot during it.
+func (l *loaded) runWithoutSnapshot(load bench.Load, seconds float64) bench.Result {
+	for range 5 {
+		l.settle()
+		w := watchSnapshots(l.cluster.Nodes...)
+		result := l.runWhile(load, "the run to end", func() bool { return w.look().Seconds() < seconds && !w.seen })
+		if !w.seen {
+			return result
+		}
 	}
-	return total
-}
-
-func waitForSnapshot(t *testing.T, n *rig.Node, takenBefore float64) {
-	rig.Eventually(t, "the snapshot to end", func() error {
-		if snapshotsTaken(t, n) == takenBefore {
-			return errors.New("it has not")
-		}
-		return nil
-	})
-}
-
-func snapshotting(n *rig.Node) bool {
-	unfinished, _ := filepath.Glob(filepath.Join(n.DataDir, "snapshot*.tmp")) // fails only for a bad pattern
-	return len(unfinished) > 0
-}
-
-func waitNoSnapshot(t *testing.T, c *rig.Cluster) {
-	rig.Eventually(t, "snapshots to end", func() error {
-		if slices.ContainsFunc(c.Nodes, snapshotting) {
-			return errors.New("one is being written")
-		}
-		return nil
-	})
+	l.t.Fatalf("no %.0f s pass without a snapshot", seconds)
+	return bench.Result{}
 }

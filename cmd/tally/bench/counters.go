@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -32,6 +33,8 @@ type Counters struct {
 	Workload Workload
 	Prefix   string // no key may have it before Create
 	Count    int
+	// PerCommand is how many counters Create, Total and Remove name at once. Zero means 1,000.
+	PerCommand int
 
 	created         int   // counters from this index on were never written
 	atLeast, atMost int64 // bounds on the sum, from all runs so far
@@ -124,10 +127,11 @@ func (s *Counters) inChunks(ctx context.Context, count int, visit func(*rediscon
 		return err
 	}
 	defer conn.Close()
-	names := make([]string, 0, countersPerCommand)
-	for chunk := 0; chunk < count; chunk += countersPerCommand {
+	perCommand := cmp.Or(s.PerCommand, countersPerCommand)
+	names := make([]string, 0, perCommand)
+	for chunk := 0; chunk < count; chunk += perCommand {
 		names = names[:0]
-		for index := chunk; index < min(count, chunk+countersPerCommand); index++ {
+		for index := chunk; index < min(count, chunk+perCommand); index++ {
 			names = append(names, s.name(index))
 		}
 		if err := visit(conn, names); err != nil {
