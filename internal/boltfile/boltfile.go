@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+
+	"tally/internal/pagecache"
 )
 
 const lockTimeout = 100 * time.Millisecond // without one, bbolt waits for ever
@@ -62,11 +64,11 @@ func open(path string, options *bbolt.Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{}
-	if f.Transaction, err = checkPages(raw, uint64(info.Size())); err != nil {
+	if err := pagecache.Settle(raw); err != nil {
 		return nil, err
 	}
-	if err := raw.Sync(); err != nil {
+	f := &File{}
+	if f.Transaction, err = checkPages(raw, uint64(info.Size())); err != nil {
 		return nil, err
 	}
 	return f, f.guard(func() (err error) {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"tally/internal/pagecache"
 )
 
 // Real is the machine's own file system.
@@ -68,14 +70,16 @@ func (d realDir) Names() (names []string, err error) {
 	return names, err
 }
 
-func (d realDir) Open(name string) (File, error) { return d.open(name, os.O_RDONLY) }
-
-func (d realDir) Create(name string) (File, error) {
-	return d.open(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC)
+func (d realDir) Open(name string) (File, error) {
+	file, err := os.Open(d.path(name))
+	if err != nil {
+		return nil, err
+	}
+	return readOnlyFile{realFile{file}}, nil
 }
 
-func (d realDir) open(name string, flags int) (File, error) {
-	file, err := os.OpenFile(d.path(name), flags, 0o600)
+func (d realDir) Create(name string) (File, error) {
+	file, err := os.OpenFile(d.path(name), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -102,3 +106,8 @@ func (f realFile) Size() (int64, error) {
 	}
 	return info.Size(), nil
 }
+
+// A readOnlyFile is synced only to vouch for what an earlier process left in it.
+type readOnlyFile struct{ realFile }
+
+func (f readOnlyFile) Sync() error { return pagecache.Settle(f.File) }
