@@ -152,7 +152,7 @@ func (s *startup) serve() {
 		Registered: func(ctx context.Context) error { return s.membership.RaiseLevel(ctx) },
 	})
 	s.membership = membership.NewChanger(membership.Config{Raft: s.raft, Leader: leader, View: s.health.View, Machine: s.machine, Timing: s.timing, Logger: c.Logger})
-	s.marks = marks.Marks{Router: s.router, Caller: s.link, Machine: s.machine, Kept: s.raft.Kept, Timing: s.timing}
+	s.marks = marks.Marks{Router: s.router, Caller: s.link, Machine: s.machine, Kept: s.raft.Kept, Accept: s.reserve.Accept, Timing: s.timing}
 
 	s.peers.Answer(s.health.Report)
 	s.link.Handle(peer.MethodPropose, leader.Propose)

@@ -23,6 +23,7 @@ type Marks struct {
 	Caller  submit.Caller
 	Machine *fsm.Machine
 	Kept    func(index uint64) *fsm.Snapshot // the state at a mark, or nil if this replica doesn't hold it
+	Accept  func(bytes int64) error          // whether this node takes entries
 	Timing  timing.Timing
 }
 
@@ -33,6 +34,9 @@ func (m Marks) CatchUp(ctx context.Context) (index uint64, err error) { return m
 func (m Marks) Keep(ctx context.Context) (index uint64, err error) { return m.mark(ctx, []byte{1}) }
 
 func (m Marks) mark(ctx context.Context, keep []byte) (uint64, error) {
+	if err := m.Accept(0); err != nil {
+		return 0, fmt.Errorf("%w; ask another node", err)
+	}
 	answer, err := m.Router.Ask(ctx, m.Timing.Step, peer.MethodMark, keep)
 	if err != nil {
 		return 0, err

@@ -142,7 +142,8 @@ func (c *Changer) perform(ctx context.Context, next action) error {
 		return c.Raft.Transfer(ctx, id)
 	case stepMend:
 		c.Logger.Debug("mending a configuration", "event", "configuration-mended")
-		return c.Raft.AddNonVoter(ctx, id) // which leaves a member as it is
+		defer timing.Sleep(ctx, 2*c.Timing.Probe) // until its report can show the result
+		return c.Raft.AddNonVoter(ctx, id)        // which leaves a member as it is
 	case stepForget:
 		// The removal must be committed before the member hears of it and stops.
 		if err := c.Raft.Barrier(ctx); err != nil {

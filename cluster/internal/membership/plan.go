@@ -66,7 +66,7 @@ func (p plan) nextFor(i int) action {
 	leaving := member.Role == fsm.RoleLeaving
 	switch {
 	case !member.Registered:
-	case member.SetBack && member.Suffrage != members.Absent:
+	case member.SetBack && member.CaughtUp && member.Suffrage != members.Absent:
 		return action{stepMend, member}
 	case member.Suffrage == members.Voter && member.Role != fsm.RoleVoter:
 		return p.withdrawVote(member)

@@ -98,12 +98,10 @@ func (p *Peers) Answer(report func(askerID string) members.Report) {
 // Survey asks around once, before the node may vote. A second round follows up the
 // addresses that the first turned up, where the original of a copied directory may be.
 func (p *Peers) Survey(ctx context.Context) []members.Peer {
-	var lookUps sync.WaitGroup
 	for _, addr := range p.Join {
-		lookUps.Add(1)
-		go p.lookUpLoop(addr, sync.OnceFunc(lookUps.Done))
+		go p.lookUpLoop(addr)
 	}
-	lookUps.Wait()
+	p.Timing.Await(ctx, 2*p.Timing.ProbeTimeout, p.allLookedUp)
 	for range 2 {
 		p.Watch(p.Self(), p.Live())
 		p.Timing.Await(ctx, 2*p.Timing.ProbeTimeout, p.allTried)

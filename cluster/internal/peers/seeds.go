@@ -1,11 +1,13 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net"
 	"slices"
 	"strings"
+	"sync"
 
 	"tally/cluster/internal/gossip"
 	"tally/cluster/internal/members"
@@ -26,21 +28,25 @@ func (p *Peers) Rejoin() {
 }
 
 // lookUpLoop keeps track of whom one --join address leads to.
-func (p *Peers) lookUpLoop(addr string, tried func()) {
-	defer tried()
+func (p *Peers) lookUpLoop(addr string) {
 	var lastComplaint string
 	timing.Every(p.ctx, p.Timing.Rejoin, func() {
 		nodes, err := p.lookUp(addr)
 		p.mu.Lock()
 		p.seeds[addr] = nodes
 		p.mu.Unlock()
-		tried()
 		level, complaint, cause := explain(err)
 		if complaint != lastComplaint && complaint != "" {
 			p.Logger.Log(p.ctx, level, complaint, "addr", addr, "error", cause)
 		}
 		lastComplaint = complaint
 	})
+}
+
+func (p *Peers) allLookedUp() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !slices.ContainsFunc(p.Join, func(addr string) bool { _, tried := p.seeds[addr]; return !tried })
 }
 
 func (p *Peers) lookUp(addr string) (nodes []gossip.Node, err error) {
@@ -52,15 +58,18 @@ func (p *Peers) lookUp(addr string) (nodes []gossip.Node, err error) {
 		ips, err = p.Network.LookupIP(ctx, host)
 	}
 	self, live := p.Self(), p.Live()
-	for _, ip := range ips[:min(len(ips), maxSeedIPs)] {
+	ips = ips[:min(len(ips), maxSeedIPs)]
+	found, failures := make([][]gossip.Node, len(ips)), make([]error, len(ips))
+	var asking sync.WaitGroup
+	for i, ip := range ips {
 		at := net.JoinHostPort(ip.String(), port)
 		known := func(other members.Peer) bool { return other.GossipAddr == at && self.SameCluster(other.Report) }
 		if at != self.GossipAddr && !slices.ContainsFunc(live, known) {
-			var found []gossip.Node
-			found, err = p.Gossip.LookUp(at)
-			nodes = append(nodes, found...)
+			asking.Go(func() { found[i], failures[i] = p.Gossip.LookUp(at) })
 		}
 	}
+	asking.Wait()
+	nodes, err = slices.Concat(found...), cmp.Or(append(failures, err)...)
 	if len(nodes) > 0 {
 		return nodes, nil
 	}

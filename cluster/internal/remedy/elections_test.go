@@ -2,6 +2,7 @@ package remedy
 
 import (
 	"io"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -202,5 +203,40 @@ func TestHeartbeatsStayOnTheMainLoop(t *testing.T) {
 	inner := new(restartedPeer)
 	if (racingHeartbeat{Transport: inner}).SetHeartbeatHandler(func(raft.RPC) {}); inner.handlers > 0 {
 		t.Error("the transport would handle heartbeats itself")
+	}
+}
+
+func TestAVoterWhoseLeaderIsDeadVotesForAnyCandidate(t *testing.T) {
+	inWorld(t, func(w *world) {
+		b := w.start("b", "x", "b", "c")
+		w.start("x").kill()
+		if b.appends(appendOf(2, 1, 2, 2, 2)); !b.givesPreVote("c", 3, 2, 2) || !b.givesVote("c", 3, 2, 2) {
+			w.Error("it stands by a leader whose port refuses")
+		}
+	})
+}
+
+func TestAFollowerThatHasRoomAgainSoonGetsItsSnapshot(t *testing.T) {
+	for range 5 {
+		inWorld(t, func(w *world) {
+			a, c := w.start("a", "a", "b", "c"), w.start("c", "a", "b", "c")
+			if !a.installs(snapshotOf(2, 10, "a", "b", "c")) || !c.installs(snapshotOf(2, 10, "a", "b", "c")) {
+				w.Fatal("refused")
+			}
+			var full atomic.Bool
+			full.Store(true)
+			request, _ := snapshotOf(2, 10)
+			b, _ := w.tryStart("b", []string{"a", "b", "c"}, func(c *Config) {
+				c.Accept = func(bytes int64) error {
+					if full.Load() && bytes == request.Size {
+						return io.ErrShortWrite
+					}
+					return nil
+				}
+			})
+			time.Sleep(time.Minute)
+			full.Store(false)
+			w.within(3*durations.Lease, "it has the snapshot", func() bool { return b.restores.Load() > 0 })
+		})
 	}
 }

@@ -29,21 +29,41 @@ func (t longBackoff) AppendEntries(id raft.ServerID, to raft.ServerAddress, requ
 
 func (t longBackoff) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
 	err := t.Transport.InstallSnapshot(id, to, request, response, data)
-	if err != nil { // its data is spent, so a heartbeat finds out when to try again
-		_ = t.insist(id, to, &raft.AppendEntriesRequest{RPCHeader: request.RPCHeader, Term: request.Term}, new(raft.AppendEntriesResponse))
+	heartbeat := &raft.AppendEntriesRequest{RPCHeader: request.RPCHeader, Term: request.Term}
+	// Opening a snapshot reads all of it, so each attempt waits for the peer to answer, and longer than the one before.
+	for pause := t.Timing.Round; err != nil; pause = min(2*pause, t.Timing.Lease) {
+		var answer raft.AppendEntriesResponse
+		if !timing.Sleep(t.ctx, pause) || t.insist(id, to, heartbeat, &answer) != nil || !answer.Success || !t.leads(id) {
+			return err
+		}
+		stored, _ := t.Snapshots.List()
+		if len(stored) == 0 || stored[0].Index != request.LastLogIndex {
+			return err
+		}
+		_, again, failure := t.Snapshots.Open(stored[0].ID)
+		if failure != nil {
+			return err
+		}
+		err = t.Transport.InstallSnapshot(id, to, request, response, again)
+		_ = again.Close()
 	}
-	return err
+	return nil
+}
+
+// leads reports whether this node is the leader, and the peer one of its members.
+func (t longBackoff) leads(id raft.ServerID) bool {
+	r := t.raft()
+	return r.State() == raft.Leader && slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
 }
 
 func (t longBackoff) insist(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
-	for r := t.raft(); r.CurrentTerm() == request.Term; {
+	for t.raft().CurrentTerm() == request.Term {
 		if t.Transport.AppendEntries(id, to, request, response) == nil {
 			return nil
 		}
 		// A peer that is short of disk reads each copy before it refuses it, so large ones go less often.
 		pause := t.Timing.Round * time.Duration(1+dataBytes(request.Entries)>>20)
-		member := slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
-		if !member || r.State() != raft.Leader || !timing.Sleep(t.ctx, pause) {
+		if !t.leads(id) || !timing.Sleep(t.ctx, pause) {
 			break
 		}
 	}

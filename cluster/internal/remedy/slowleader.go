@@ -37,6 +37,10 @@ func (w *leaderWatch) filter(rpc raft.RPC, next handler) {
 		case leader != "" && w.dead(string(leader)):
 			request.Addr = []byte(leader) // raft gives no pre-vote while it has a leader, but to that leader
 		}
+	case *raft.RequestVoteRequest:
+		if _, leader := w.raft().LeaderWithID(); !request.LeadershipTransfer && leader != "" && w.dead(string(leader)) {
+			request.LeadershipTransfer = true // nor a vote, but in a transfer
+		}
 	}
 	next(rpc)
 }
