@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"tally/cluster/internal/consensus"
 	"tally/internal/disk"
 	"tally/internal/network"
 )
@@ -26,6 +27,7 @@ type Disk = disk.Disk
 // what is rare happens all the time. A zero field means the default.
 type Sizes struct {
 	SnapshotAfterBytes int64 // the least growth of the log that calls for a snapshot
+	TrailingEntries    int64 // that a compaction keeps, so that a follower just behind needs no snapshot
 	AppendBytes        int64 // of the entries in one request to a follower
 	PieceBytes         int64 // a larger entry travels in pieces
 	SegmentBytes       int64 // of one file of the log
@@ -43,5 +45,6 @@ func (c Config) withDefaults() Config {
 	s := &c.Sizes
 	s.SnapshotAfterBytes, s.DiskHeadroomBytes = cmp.Or(s.SnapshotAfterBytes, 16<<20), cmp.Or(s.DiskHeadroomBytes, 32<<20)
 	s.AppendBytes, s.PieceBytes = cmp.Or(s.AppendBytes, 4<<20), cmp.Or(s.PieceBytes, 256<<10)
+	s.TrailingEntries = cmp.Or(s.TrailingEntries, consensus.DefaultTrailingEntries)
 	return c
 }

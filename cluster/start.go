@@ -122,7 +122,8 @@ func (s *startup) startRaft() (err error) {
 	s.raft, err = consensus.Start(consensus.Config{
 		Dir: s.dir, Link: s.link, Machine: s.machine, Reserve: s.reserve, Turns: s.turns,
 		SetBack: s.setBack.Load, Fail: s.report, Snapshotted: s.metrics.snapshots.Inc,
-		SnapshotAfterBytes: c.Sizes.SnapshotAfterBytes, AppendBytes: int(c.Sizes.AppendBytes), PieceBytes: int(c.Sizes.PieceBytes),
+		SnapshotAfterBytes: c.Sizes.SnapshotAfterBytes, TrailingEntries: uint64(c.Sizes.TrailingEntries),
+		AppendBytes: int(c.Sizes.AppendBytes), PieceBytes: int(c.Sizes.PieceBytes),
 		Timing: s.timing, Logger: c.Logger,
 	})
 	if err == nil {

@@ -21,8 +21,8 @@ const (
 	installAllowance = 4
 	// A node waits for its turn until its log has grown by this many times what makes a snapshot due.
 	maxOverdue = 2
-	// A follower that is only a request or two behind must not need a snapshot.
-	minTrailingEntries = 2 * maxEntriesInFlight
+	// DefaultTrailingEntries spares a snapshot to a follower that is only a request or two behind.
+	DefaultTrailingEntries = 2 * maxEntriesInFlight
 )
 
 // A compactor takes a snapshot whenever the log has grown by half the size of the last one, so that disk use
@@ -59,7 +59,7 @@ func (c *compactor) run(ctx context.Context, r *Raft) {
 			if c.Reserve.Low() || c.Dir.SnapshotBytes() < before/2 {
 				covered = newest
 			}
-			if trim(c.Dir.Log(), covered) != nil {
+			if trim(c.Dir.Log(), covered, c.TrailingEntries) != nil {
 				return // the directory is closed, or has stopped the node
 			}
 			covered, base = newest, now
@@ -96,12 +96,12 @@ func (c *compactor) snapshot(ctx context.Context, r *Raft) (taken bool) {
 }
 
 // trim deletes the entries before an index that a snapshot covers, but for the newest few.
-func trim(log raft.LogStore, before uint64) error {
+func trim(log raft.LogStore, before, trailing uint64) error {
 	last, err := log.LastIndex()
 	if err != nil {
 		return err
 	}
-	return log.DeleteRange(0, min(max(before, 1)-1, last-min(last, minTrailingEntries)))
+	return log.DeleteRange(0, min(max(before, 1)-1, last-min(last, trailing)))
 }
 
 func (c *compactor) persist(snapshot *fsm.Snapshot, sink io.Writer) error {

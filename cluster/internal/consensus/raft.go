@@ -52,6 +52,7 @@ type Config struct {
 	Snapshotted func()
 
 	SnapshotAfterBytes      int64
+	TrailingEntries         uint64
 	AppendBytes, PieceBytes int
 	Timing                  timing.Timing
 	Logger                  *slog.Logger
