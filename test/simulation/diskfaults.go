@@ -14,14 +14,14 @@ const trapOdds = 3
 func (w *world) slowDisk(f *fault, m *machine) {
 	w.impose(f, m, nil, func(c *condition) {
 		c.syncTime = max(c.syncTime, f.Amount)
-		c.diskFaults = append(c.diskFaults, f)
+		c.syncFaults = append(c.syncFaults, f)
 	})
 }
 
 func (w *world) hangDisk(f *fault, m *machine) {
 	w.impose(f, m, nil, func(c *condition) {
 		c.diskHung = true
-		c.diskFaults = append(c.diskFaults, f)
+		c.hangFaults = append(c.hangFaults, f)
 	})
 }
 
@@ -45,8 +45,8 @@ func (w *world) setTrap(f *fault, m *machine) {
 // beforeDiskOp runs on the node's goroutine.
 func (m *machine) beforeDiskOp(op simdisk.Op) {
 	c := m.condition.Load()
-	if op.Kind == simdisk.Sync {
-		c.diskFaults.strike()
+	if c.hangFaults.strike(); op.Kind == simdisk.Sync {
+		c.syncFaults.strike()
 	}
 	for _, trap := range c.traps {
 		if !trap.struck.Load() && momentOf(op) == trap.Word && rand.IntN(trapOdds) == 0 && m.kill(trap.Verb == scenario.PowerLossAt) {

@@ -51,12 +51,12 @@ type condition struct {
 	clockOffset            time.Duration
 	clockFaults            faults
 
-	syncTime           time.Duration
-	diskHung, diskFull bool
-	capacityBytes      int64
-	diskFaults         faults // that any disk operation meets
-	spaceFaults        faults
-	traps              faults
+	syncTime               time.Duration
+	diskHung, diskFull     bool
+	capacityBytes          int64
+	syncFaults, hangFaults faults
+	spaceFaults            faults
+	traps                  faults
 
 	links [scenario.MaxNodes]linkCondition
 }

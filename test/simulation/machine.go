@@ -107,7 +107,7 @@ func (m *machine) config(s scenario.Scenario) cluster.Config {
 		Host: cluster.Host{Disk: m.disk.Attach(), WallMs: m.wallMs},
 		Sizes: cluster.Sizes{
 			SnapshotAfterBytes: s.SnapshotAfterBytes, AppendBytes: s.AppendBytes, PieceBytes: s.PieceBytes,
-			SegmentBytes: s.SegmentBytes, DiskHeadroomBytes: diskHeadroomBytes,
+			SegmentBytes: s.SegmentBytes, TrailingEntries: s.TrailingEntries, DiskHeadroomBytes: diskHeadroomBytes,
 		},
 	}
 	if s.ClusterName != "none" {

@@ -10,11 +10,14 @@ import (
 	"tally/test/simulation/scenario"
 )
 
-const operatorTimeout = 3 * time.Second
+const (
+	operatorTimeout = 3 * time.Second
+	changePatience  = time.Second
+)
 
 func (w *world) join(f *fault, m *machine) {
 	if !m.inUse && w.clusterID != "" {
-		m.inUse = true
+		m.inUse, w.askedAt = true, time.Now()
 		f.strike()
 	}
 }
@@ -60,6 +63,7 @@ func (w *world) ask(f *fault, m *machine, change func(*cluster.Node, context.Con
 		done()
 		return
 	}
+	w.askedAt = time.Now()
 	node, id := serving[0].node(), m.status.ID
 	go func() {
 		defer done()
@@ -71,6 +75,23 @@ func (w *world) ask(f *fault, m *machine, change func(*cluster.Node, context.Con
 			f.strike()
 		}
 	}()
+}
+
+// awaitChange returns before a new configuration can have travelled from the leader to another node.
+func (w *world) awaitChange() {
+	leader := w.leader
+	if w.proposer = nil; leader == nil || time.Since(w.askedAt) > changePatience {
+		return
+	}
+	for deadline := time.Now().Add(changePatience); time.Now().Before(deadline) && leader.running() && !w.over(); {
+		if s := leader.node().Status(); s.Role != "leader" {
+			return
+		} else if !slices.Equal(s.LatestConfiguration.Voters, s.Configuration.Voters) {
+			w.proposer = leader
+			return
+		}
+		w.await(max(w.scenario.Latency, time.Millisecond/2), func() bool { return false })
+	}
 }
 
 func (w *world) wantedRole(m *machine) (role fsm.Role, isMember bool) {

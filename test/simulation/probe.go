@@ -8,7 +8,7 @@ import (
 	"tally/internal/client"
 )
 
-const probeEvery = 200 * time.Millisecond
+const probeEvery = 300 * time.Millisecond
 
 // A probe writes rising numbers to a key of its own through one machine, and reads the number that each replaces.
 // That shows whether the node serves, and at once whether a write was lost or a refused one was applied.

@@ -12,9 +12,12 @@ func (w *world) perform(step scenario.Step) {
 	f := &fault{Step: step, journal: w.journal}
 	f.nodes = w.resolve(step.Nodes, nil)
 	f.others = w.resolve(step.Others, f.nodes)
-	w.selected = f.nodes
+	if step.Nodes != "" {
+		w.selected = f.nodes
+	}
 	w.journal.note("%v: %v %v", step, f.nodes, f.others)
 	if act := w.onEachMachine(step.Verb); act != nil {
+		w.observe() // a node that is about to be killed may be the only one to know something
 		for _, m := range f.nodes {
 			act(f, m)
 		}
@@ -23,6 +26,8 @@ func (w *world) perform(step scenario.Step) {
 	switch limit := cmp.Or(step.For, expectBound); step.Verb {
 	case scenario.Heal:
 		w.heal(func(e effect) bool { return slices.Contains(f.nodes, e.on) || slices.Contains(f.nodes, e.peer) })
+	case scenario.AwaitChange:
+		w.awaitChange()
 	case scenario.ExpectMajority, scenario.ExpectMajorityAlone:
 		w.expectMajority(f)
 	case scenario.ExpectService:
@@ -77,7 +82,8 @@ func (w *world) resolve(selector scenario.Selector, first []*machine) (chosen []
 		case scenario.Others:
 			return w.where(func(m *machine) bool { return !slices.Contains(first, m) })
 		case scenario.Same:
-			return w.selected
+			chosen = append(chosen, w.selected...)
+			continue
 		}
 		candidates := w.where(func(m *machine) bool {
 			return w.fits(m, word) && !slices.Contains(chosen, m) && !slices.Contains(first, m)
@@ -92,7 +98,9 @@ func (w *world) resolve(selector scenario.Selector, first []*machine) (chosen []
 func (w *world) fits(m *machine, word string) bool {
 	switch word {
 	case scenario.Leader:
-		return m.inUse && (m == w.leader || w.leader == nil)
+		return m == w.leader && m.alive()
+	case scenario.Proposer:
+		return m == w.proposer
 	case scenario.Follower:
 		return m.inUse && m != w.leader
 	case scenario.NonVoter:

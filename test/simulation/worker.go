@@ -42,7 +42,7 @@ func (w Worker) Run(ctx context.Context, s scenario.Scenario) (report Report, er
 	var stdout, stderr bytes.Buffer
 	child := exec.CommandContext(ctx, w.Binary)
 	// One thread is the fastest for a bubble, whose goroutines wake each other all the time.
-	child.Env = append(os.Environ(), workerVariable+"="+string(options), "GOMAXPROCS=1", "GOGC=400")
+	child.Env = append(os.Environ(), workerVariable+"="+string(options), "GOMAXPROCS=1", "GOGC=400", "GODEBUG=asyncpreemptoff=1")
 	child.Stdin, child.Stdout, child.Stderr = strings.NewReader(s.String()), &stdout, &stderr
 	err = child.Run()
 	switch {

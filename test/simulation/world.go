@@ -36,6 +36,8 @@ type world struct {
 	selected     []*machine // by the step before
 	expectedTerm uint64     // of the leader that a step last expected
 	strangers    strangers
+	proposer     *machine    // of the configuration that a step last waited for
+	askedAt      time.Time   // when an operator last asked for a change
 	shrinking    atomic.Bool // an operator waits for a removal or a demotion
 
 	knowledge
@@ -74,7 +76,6 @@ func (w *world) play() {
 		}
 		// Each step has its own random numbers, so that it draws the same ones whatever came of those before.
 		w.random = rand.New(rand.NewPCG(uint64(w.scenario.Seed), uint64(i+2)))
-		w.observe()
 		w.perform(step)
 		w.reconcile()
 	}

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	stepsPerScenario    = 200
-	stepsPerExpectation = 30
+	stepsPerScenario    = 400
+	stepsPerExpectation = 100
 	// farJump outlasts every window and ONCE ID.
 	farJump = 72 * time.Hour
 )
@@ -16,12 +16,12 @@ const (
 // weights say how often each verb comes up, in a scenario that has it.
 func weights() []weighted {
 	return []weighted{
-		{Crash, 4}, {PowerLoss, 3}, {Stop, 1}, {Pause, 5}, {Wipe, 1}, {CrashAt, 1}, {PowerLossAt, 2},
-		{JumpClock, 3}, {Move, 0.5}, {Swap, 0.5}, {Stranger, 0.5},
-		{SlowDisk, 5}, {HangDisk, 4}, {LowDisk, 1}, {FillDisk, 1},
-		{Isolate, 4}, {Cut, 4}, {CutOneWay, 5}, {Delay, 5}, {LosePackets, 1}, {Reset, 5},
-		{Lose, 2}, {LoseAnswers, 2}, {Hold, 4}, {Repeat, 5}, {Reorder, 4},
-		{Join, 2}, {Remove, 2}, {Demote, 2}, {Promote, 2}, {Transfer, 3},
+		{Crash, 1.5}, {PowerLoss, 1}, {Stop, 0.3}, {Pause, 6}, {Wipe, 0.5}, {CrashAt, 0.3}, {PowerLossAt, 0.7},
+		{JumpClock, 4}, {Move, 0.1}, {Swap, 0.1}, {Stranger, 0.15},
+		{SlowDisk, 5}, {HangDisk, 5}, {LowDisk, 0.25}, {FillDisk, 0.25},
+		{Isolate, 5}, {Cut, 4}, {CutOneWay, 5}, {Delay, 6}, {LosePackets, 0.5}, {Reset, 7},
+		{Lose, 1}, {LoseAnswers, 1}, {Hold, 4}, {Repeat, 6}, {Reorder, 5},
+		{Join, 1}, {Remove, 1}, {Demote, 1.5}, {Promote, 1.5}, {Transfer, 3},
 	}
 }
 
@@ -32,9 +32,9 @@ type weighted struct {
 
 type generator struct {
 	*rand.Rand
-	mix       []weighted
-	meanGap   time.Duration
-	longShare float64 // of the faults, which outlast every timeout
+	mix      []weighted
+	meanGap  time.Duration
+	longRate float64 // how many faults in a second outlast every timeout
 	// Only one clock jumps far: the cluster would believe a majority.
 	farClock Selector
 }
@@ -46,10 +46,12 @@ func Generate(seed int64) Scenario {
 	s := Scenario{
 		Seed: seed, Nodes: oneOf[int64](g, 1, 3, 3, 3, 3, 3, 3, 3, 5, 5), ClusterName: oneOf(g, "none", "prod"),
 		Latency: g.between(100*time.Microsecond, 2*time.Millisecond), SyncTime: g.between(100*time.Microsecond, 5*time.Millisecond),
-		ClientPause:        g.between(60*time.Millisecond, 250*time.Millisecond),
-		SnapshotAfterBytes: 4 << 10 << g.IntN(5), AppendBytes: 256 << g.IntN(8), PieceBytes: 128 << g.IntN(6), SegmentBytes: 8 << 10 << g.IntN(4),
+		TrailingEntries:    oneOf[int64](g, 1, 1, 4, 32),
+		SnapshotAfterBytes: 1 << 10 << g.IntN(8), AppendBytes: 256 << g.IntN(8), PieceBytes: 128 << g.IntN(6), SegmentBytes: 8 << 10 << g.IntN(4),
 	}
-	g.meanGap, g.longShare = g.between(80*time.Millisecond, 250*time.Millisecond), oneOf(g, 0.01, 0.03, 0.08)
+	g.meanGap, g.longRate = g.between(20*time.Millisecond, 80*time.Millisecond), oneOf(g, 0.03, 0.08, 0.25)
+	// The operations keep in step with the faults, whatever the number of nodes.
+	s.ClientPause = time.Duration(max(3, s.Nodes)) * (5*time.Millisecond + g.meanGap/2).Round(time.Millisecond)
 	g.farClock = Selector(NodeName(g.IntN(int(s.Nodes))))
 	withRequests := g.IntN(2) == 0
 	for len(g.mix) < 4 {
@@ -77,14 +79,15 @@ func (g generator) between(least, most time.Duration) time.Duration {
 	return drawn.Round(time.Duration(math.Pow(10, math.Floor(math.Log10(float64(drawn)))-1)))
 }
 
+// lifetime is mostly short, so that the cluster gets work done between faults. About one in two seconds can cause an election.
 func (g generator) lifetime() time.Duration {
-	switch draw := g.Float64(); {
-	case draw < g.longShare:
+	switch draw := g.Float64() / g.meanGap.Seconds(); {
+	case draw < g.longRate:
 		return g.between(3*time.Second, 10*time.Second)
-	case draw < 0.2:
+	case draw < g.longRate+0.5:
 		return g.between(400*time.Millisecond, 3*time.Second)
 	}
-	return g.between(20*time.Millisecond, 400*time.Millisecond)
+	return g.between(15*time.Millisecond, 200*time.Millisecond)
 }
 
 func (g generator) verb() Verb {
@@ -101,7 +104,7 @@ func (g generator) verb() Verb {
 	return g.mix[0].verb
 }
 
-// steps draws one step, or two that belong together.
+// steps draws one step, or a few that belong together.
 func (g generator) steps() []Step {
 	gap := time.Duration(g.ExpFloat64() * float64(g.meanGap)).Round(time.Millisecond)
 	if g.IntN(stepsPerExpectation) == 0 {
@@ -115,7 +118,20 @@ func (g generator) steps() []Step {
 		step.After, step.Nodes = 100*time.Millisecond, Same
 		return []Step{reads, step}
 	}
+	if step.Verb.changesMembers() && g.IntN(3) == 0 {
+		return append([]Step{step, {Verb: AwaitChange}}, g.interruptChange()...)
+	}
 	return []Step{step}
+}
+
+// interruptChange strikes the leader while its new configuration is on its way to the others.
+func (g generator) interruptChange() []Step {
+	lasting := g.between(time.Second, 5*time.Second)
+	if g.IntN(2) == 0 {
+		return []Step{{Verb: oneOf(g, Crash, PowerLoss, Isolate), Nodes: Proposer, For: lasting}}
+	}
+	// Only the member whom it concerns gets it.
+	return []Step{{Verb: Isolate, Nodes: Same + "," + Proposer, For: 100 * time.Millisecond}, {After: 50 * time.Millisecond, Verb: PowerLoss, Nodes: Proposer, For: lasting}}
 }
 
 func (g generator) step(verb Verb) Step {

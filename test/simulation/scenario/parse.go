@@ -103,7 +103,7 @@ func word(name string, into *string, choices []string) field {
 }
 
 func selector(name string, into *Selector) field {
-	choices := []string{Leader, Follower, NonVoter, Any, Spare, All, Others, Same}
+	choices := []string{Leader, Proposer, Follower, NonVoter, Any, Spare, All, Others, Same}
 	for i := range MaxNodes {
 		choices = append(choices, NodeName(i))
 	}

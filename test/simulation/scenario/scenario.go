@@ -20,7 +20,7 @@ type Scenario struct {
 	SyncTime    time.Duration // of a healthy disk
 	ClientPause time.Duration // the most that a client waits between two pipelines
 
-	SnapshotAfterBytes, AppendBytes, PieceBytes, SegmentBytes int64
+	SnapshotAfterBytes, TrailingEntries, AppendBytes, PieceBytes, SegmentBytes int64
 
 	Steps []Step
 }
@@ -29,7 +29,7 @@ type Scenario struct {
 func defaults() Scenario {
 	return Scenario{
 		Seed: 1, Nodes: 3, ClusterName: "none", Latency: 500 * time.Microsecond, SyncTime: time.Millisecond, ClientPause: 200 * time.Millisecond,
-		SnapshotAfterBytes: 32 << 10, AppendBytes: 4 << 10, PieceBytes: 1 << 10, SegmentBytes: 32 << 10,
+		SnapshotAfterBytes: 32 << 10, TrailingEntries: 32, AppendBytes: 4 << 10, PieceBytes: 1 << 10, SegmentBytes: 32 << 10,
 	}
 }
 
@@ -48,16 +48,17 @@ type Step struct {
 // A Selector names machines: a comma-separated list of n1 to n7 and of the words below.
 type Selector string
 
-// The words of a selector. Each but All and Others adds one machine that the list doesn't hold yet.
+// The words of a selector. All and Others stand alone. The rest add machines that the list doesn't hold yet.
 const (
 	Leader   = "leader"
+	Proposer = "proposer" // the leader, if the last await-change saw it propose a configuration
 	Follower = "follower" // any machine in use but the leader
 	NonVoter = "non-voter"
 	Any      = "any"    // any machine in use
 	Spare    = "spare"  // a machine that is not in use
 	All      = "all"    // every machine in use
 	Others   = "others" // every machine but those of the step's first selector
-	Same     = "same"   // the machines of the first selector of the step before
+	Same     = "same"   // the machines of the first selector of the last step that had one
 )
 
 // Words returns the items of the list.
@@ -81,6 +82,7 @@ func (s *Scenario) settings() []field {
 		duration("sync-time", &s.SyncTime, 0),
 		duration("client-pause", &s.ClientPause, time.Millisecond),
 		number("snapshot-after-bytes", &s.SnapshotAfterBytes, 1, 1<<30),
+		number("trailing-entries", &s.TrailingEntries, 1, 1<<30),
 		number("append-bytes", &s.AppendBytes, 1, 1<<30),
 		number("piece-bytes", &s.PieceBytes, 1, 1<<30),
 		number("segment-bytes", &s.SegmentBytes, 1, 1<<30),

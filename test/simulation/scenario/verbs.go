@@ -62,7 +62,8 @@ const (
 
 // Steps that are no faults. While one waits, the schedule stands still, and no fault ends.
 const (
-	ReadOnly            Verb = "read-only" // the nodes' clients only read
+	ReadOnly            Verb = "read-only"    // the nodes' clients only read
+	AwaitChange         Verb = "await-change" // until the leader has appended a configuration, if one is due
 	Heal                Verb = "heal"
 	ExpectMajority      Verb = "expect-majority"       // heal just a majority, which must serve
 	ExpectMajorityAlone Verb = "expect-majority-alone" // and cut it off from the rest
@@ -102,6 +103,8 @@ func (v Verb) TouchesRequests() bool {
 	return v == Lose || v == LoseAnswers || v == Hold || v == Repeat || v == Reorder
 }
 
+func (v Verb) changesMembers() bool { return v == Join || v == Remove || v == Demote || v == Promote }
+
 // spanWord comes before a step's For.
 func (v Verb) spanWord() string {
 	if v == ExpectService || v == ExpectLeader || v == ExpectVoters || v == ExpectEvent {
@@ -115,7 +118,7 @@ func (s *Step) arguments() (fields []field, known bool) {
 	nodes, others := selector("NODES", &s.Nodes), selector("OTHERS", &s.Others)
 	kind, amount := word("KIND", &s.Word, requestKinds()), duration("TIME", &s.Amount, time.Microsecond)
 	switch s.Verb {
-	case ExpectMajority, ExpectMajorityAlone, ExpectNoElection:
+	case ExpectMajority, ExpectMajorityAlone, ExpectNoElection, AwaitChange:
 		return nil, true
 	case Crash, PowerLoss, Stop, Pause, Wipe, Move, Stranger, HangDisk, LowDisk, FillDisk, Isolate,
 		Join, Remove, Demote, Promote, Transfer, ReadOnly, Heal, ExpectService, ExpectLeader:

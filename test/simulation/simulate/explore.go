@@ -34,7 +34,7 @@ func (o *options) explore(ctx context.Context) (passed bool, err error) {
 			fmt.Fprintf(os.Stderr, "%4.0f s: %d runs, %d of %d faults, %d operations\n",
 				time.Since(began).Seconds(), total.Runs, total.FaultCount(), o.Faults, total.Operations.Answered)
 		}
-		return total.FaultCount() < o.Faults && (violations == 0 || o.KeepGoing)
+		return (total.FaultCount() < o.Faults || total.Operations.Answered < o.Operations) && (violations == 0 || o.KeepGoing)
 	}
 	total, err := campaign.Run(ctx)
 	if err != nil {

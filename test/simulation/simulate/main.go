@@ -18,10 +18,11 @@ import (
 )
 
 type options struct {
-	Seed      int64 `default:"1" help:"The seed of the first run. Each further run has the next."`
-	Faults    int   `default:"2000" help:"Stop once this many faults have taken effect."`
-	Parallel  int   `default:"${cores}" help:"How many runs at a time."`
-	KeepGoing bool  `help:"Go on after a violation."`
+	Seed       int64 `default:"1" help:"The seed of the first run. Each further run has the next."`
+	Faults     int   `default:"2000" help:"Stop once this many faults have taken effect."`
+	Operations int   `help:"And not before this many operations have been checked."`
+	Parallel   int   `default:"${cores}" help:"How many runs at a time."`
+	KeepGoing  bool  `help:"Go on after a violation."`
 
 	Scenario   string `type:"existingfile" placeholder:"FILE" xor:"mode" help:"Run this scenario in place of random ones, and keep its log."`
 	Times      int    `default:"1" help:"With --scenario: run it this often, or until it fails."`
