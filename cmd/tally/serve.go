@@ -66,7 +66,9 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger) error {
 	config.Metrics, config.ClientAddr = metrics, cmp.Or(config.ClientAddr, clients.Addr().String())
 	config.Host, config.Sizes = host()
 	node, err := cluster.StartContext(ctx, config)
-	if err != nil {
+	if errors.Is(err, context.Canceled) {
+		return nil // a signal asked for that
+	} else if err != nil {
 		return err
 	}
 	go paceCollector(ctx)
