@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"sync"
 	"time"
 
 	"tally/internal/pending"
@@ -29,7 +30,22 @@ func Serve(ctx context.Context, listener net.Listener, maxHandshakes int, handle
 			}
 			continue
 		}
-		unproven.Add(conn)
-		go handle(conn, func() { unproven.Remove(conn) })
+		unproven.AddSilent(conn)
+		heard := sync.OnceFunc(func() { unproven.Heard(conn) })
+		go handle(caller{conn, heard}, func() { unproven.Remove(conn) })
 	}
+}
+
+// A caller is an accepted connection that tells when it has spoken.
+type caller struct {
+	net.Conn
+	heard func()
+}
+
+func (c caller) Read(buffer []byte) (int, error) {
+	n, err := c.Conn.Read(buffer)
+	if n > 0 {
+		c.heard()
+	}
+	return n, err
 }

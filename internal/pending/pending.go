@@ -15,6 +15,10 @@ import (
 // and the kernel's backlog of 4,096 still moves through it in about 4 s.
 const evictionInterval = time.Millisecond
 
+// silentInterval is the pace for connections that were added as silent and still are. Other nodes
+// wait only a second for a handshake, so the backlog must move through in well under that.
+const silentInterval = evictionInterval / 10
+
 // Queue is a bounded set of connections, oldest first. It is safe for concurrent use, and starts no goroutine.
 type Queue struct {
 	limit int
@@ -26,6 +30,7 @@ type Queue struct {
 type entry struct {
 	conn    io.Closer
 	addedAt time.Time
+	silent  bool
 }
 
 // NewQueue returns an empty queue for up to limit connections, which must be at least 1.
@@ -33,9 +38,23 @@ func NewQueue(limit int) *Queue { return &Queue{limit: limit} }
 
 // Add puts conn last. If the queue is full it closes the first, once that has had its time.
 // Call it from the accept loop, so that a flood waits in the kernel, where it takes no descriptors.
-func (q *Queue) Add(conn io.Closer) {
+func (q *Queue) Add(conn io.Closer) { q.add(conn, false) }
+
+// AddSilent is Add for a caller that should speak at once. Until Heard, it gives way first and sooner.
+func (q *Queue) AddSilent(conn io.Closer) { q.add(conn, true) }
+
+// Heard notes that conn has spoken.
+func (q *Queue) Heard(conn io.Closer) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if at := q.find(conn); at >= 0 {
+		q.entries[at].silent = false
+	}
+}
+
+func (q *Queue) add(conn io.Closer, silent bool) {
 	for {
-		evicted, added := q.tryAdd(conn)
+		evicted, added := q.tryAdd(conn, silent)
 		if evicted != nil {
 			_ = evicted.Close()
 		}
@@ -46,18 +65,22 @@ func (q *Queue) Add(conn io.Closer) {
 	}
 }
 
-func (q *Queue) tryAdd(conn io.Closer) (evicted io.Closer, added bool) {
+func (q *Queue) tryAdd(conn io.Closer, silent bool) (evicted io.Closer, added bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := time.Now()
 	if len(q.entries) == q.limit {
-		if now.Sub(q.entries[0].addedAt) < time.Duration(q.limit)*evictionInterval {
+		at, interval := slices.IndexFunc(q.entries, func(e entry) bool { return e.silent }), silentInterval
+		if at < 0 {
+			at, interval = 0, evictionInterval
+		}
+		if now.Sub(q.entries[at].addedAt) < time.Duration(q.limit)*interval {
 			return nil, false
 		}
-		evicted = q.entries[0].conn
-		q.entries = slices.Delete(q.entries, 0, 1)
+		evicted = q.entries[at].conn
+		q.entries = slices.Delete(q.entries, at, at+1)
 	}
-	q.entries = append(q.entries, entry{conn, now})
+	q.entries = append(q.entries, entry{conn, now, silent})
 	return evicted, true
 }
 
@@ -75,17 +98,21 @@ func (q *Queue) Replace(conn, successor io.Closer) bool {
 	defer q.mu.Unlock()
 	taken, found := q.take(conn)
 	if found {
-		q.entries = append(q.entries, entry{successor, taken.addedAt}) // no new time, or Add could wait for ever
+		q.entries = append(q.entries, entry{successor, taken.addedAt, false}) // no new time, or Add could wait for ever
 	}
 	return found
 }
 
 func (q *Queue) take(conn io.Closer) (taken entry, found bool) {
-	at := slices.IndexFunc(q.entries, func(e entry) bool { return e.conn == conn })
+	at := q.find(conn)
 	if at < 0 {
 		return entry{}, false
 	}
 	taken = q.entries[at]
 	q.entries = slices.Delete(q.entries, at, at+1)
 	return taken, true
+}
+
+func (q *Queue) find(conn io.Closer) int {
+	return slices.IndexFunc(q.entries, func(e entry) bool { return e.conn == conn })
 }

@@ -49,3 +49,18 @@ func TestRemovedAndMovedConnectionsAreSpared(t *testing.T) {
 		}
 	})
 }
+
+func TestABacklogOfSilentConnectionsPassesQuicklyAndSparesOneThatSpoke(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var speaker conn
+		queue, start := NewQueue(64), time.Now()
+		queue.AddSilent(&speaker)
+		queue.Heard(&speaker)
+		for range 4096 {
+			queue.AddSilent(new(conn))
+		}
+		if took := time.Since(start); speaker.closed || took > time.Second/2 {
+			t.Errorf("the backlog took %v; the speaker is closed: %v", took, speaker.closed)
+		}
+	})
+}
