@@ -133,6 +133,7 @@ func TestNodeWithoutQuorumAnswersWithErrorsInTime(t *testing.T) {
 		"follower": (*rig.Cluster).Follower,
 	} {
 		t.Run(role, func(t *testing.T) {
+			t.Parallel() // only with each other
 			c := rig.Start(t, 3)
 			survivor := pick(c)
 			survivor.Do("MSET", "first", "1", "second", "1")

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -105,4 +106,46 @@ func TestANodeWithNoDescriptorsForClientsSaysSo(t *testing.T) {
 	n.Prefix = withOpenFiles(128)
 	n.Start()
 	expectStop(t, n.Wait(), 1, "leaves none for clients", "ulimit -n")
+}
+
+// greet opens a connection to a peer port as another node's probe does.
+func greet(addr string) error {
+	const hello = `{"channel":"probe"}`
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	if _, err := conn.Write(append(binary.BigEndian.AppendUint32([]byte{1}, uint32(len(hello))), hello...)); err != nil {
+		return err
+	}
+	_, err = conn.Read(make([]byte, 1))
+	return err
+}
+
+func TestIdleConnectionsToThePeerAndGossipPortsStarveNobody(t *testing.T) {
+	n := rig.NewNode(t, "n1")
+	n.Prefix = withOpenFiles(1024)
+	n.Restart()
+	flood(t, n.PeerAddr(), 1200, "")
+	flood(t, n.GossipAddr(), 1200, "")
+
+	rig.Throughout(t, 1500*time.Millisecond, "peers and clients to get in", func() error {
+		_, err := n.TryStatus()
+		return errors.Join(err, greet(n.PeerAddr()))
+	})
+	newcomer := rig.NewNode(t, "n2")
+	newcomer.Seeds = []*rig.Node{n}
+	newcomer.Start()
+	rig.Within(t, 15*time.Second, newcomer.Name+" to join", func() error {
+		if voters := n.Status().Voters; voters != 2 {
+			return fmt.Errorf("there are %d voters", voters)
+		}
+		return nil
+	})
+	expect(t, newcomer.Dial(), ":1", "INCR", "hits")
+	if strings.Contains(n.Log(), "too many open files") {
+		t.Error("the node ran out of descriptors")
+	}
 }

@@ -88,3 +88,18 @@ func memberRows(table, name string) (rows [][]string) {
 	}
 	return rows
 }
+
+// expectAgreement requires `tally verify` to pass. It waits only for members that don't answer yet.
+func expectAgreement(t *testing.T, through *rig.Node) {
+	t.Helper()
+	const exitNoAnswer = 7
+	rig.Eventually(t, "every member to answer", func() error {
+		result := through.CLI("verify")
+		if result.Code == exitNoAnswer {
+			return errors.New(result.String())
+		} else if result.Code != 0 {
+			t.Fatalf("tally verify through %s: %v", through.Name, result)
+		}
+		return nil
+	})
+}
