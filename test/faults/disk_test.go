@@ -4,13 +4,12 @@ package faults
 
 import (
 	"bytes"
-	"errors"
 	"os"
 	"path/filepath"
-
-	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"slices"
 )
+
+const sectorBytes = 512
 
 var diskFaults = []fault{
 	func(w *world) func() { m := w.victim(); return w.spoil("full disk", m, m.disk.SetFull) },
@@ -37,53 +36,55 @@ func (w *world) stall(m *machine) (heal func()) {
 
 // A target is a part of a data directory that the node needs.
 type target struct {
-	name, file string
-	// offsets returns where one random byte of it lies. Old pages of the log may hold further copies.
+	name, pattern string
+	// offsets returns where one random byte of it lies, or nothing if this file doesn't hold it.
 	offsets func(w *world, content []byte) []int
 }
 
 var targets = []target{
 	{"the identity", "identity", anyByte},
 	{"the snapshot", "snapshot", anyByte},
-	{"the log", "raft.db", func(w *world, content []byte) []int { return w.inRecord(content, newestEntry) }},
-	{"the vote", "raft.db", func(w *world, content []byte) []int { return w.inRecord(content, voteRecord) }},
+	{"the list of segments", "log", anyByte},
+	{"the log", "log-*", inNewestSector},
+	{"the vote", "vote", inVoteRecord},
 }
 
 func anyByte(w *world, content []byte) []int { return []int{w.random.IntN(len(content))} }
 
-// voteRecord finds the log's head, which holds term and vote and is stored behind all entries.
-func voteRecord(store *raftboltdb.BoltStore) (record raft.Log, err error) {
-	last, err := store.LastIndex()
-	return record, errors.Join(err, store.GetLog(last, &record))
-}
-
-func newestEntry(store *raftboltdb.BoltStore) (newest raft.Log, err error) {
-	const keysPerIndex = 4096
-	key, err := store.FirstIndex()
-	for entry := new(raft.Log); store.GetLog(key, entry) == nil; key, entry = key+keysPerIndex, new(raft.Log) {
-		if len(entry.Data) > 0 {
-			newest = *entry
-		}
+// inNewestSector aims at the damage that is hardest to tell from a torn write.
+func inNewestSector(w *world, content []byte) []int {
+	written := len(bytes.TrimRight(content, "\x00"))
+	if written == 0 {
+		return nil
 	}
-	return newest, err
+	return []int{(written-1)/sectorBytes*sectorBytes + w.random.IntN(sectorBytes)}
 }
 
-func (w *world) inRecord(content []byte, find func(*raftboltdb.BoltStore) (raft.Log, error)) (offsets []int) {
-	scratch := filepath.Join(w.t.TempDir(), "raft.db") // the test must not map a file that it serves
-	must(w.t, os.WriteFile(scratch, content, 0o600))
-	store, err := raftboltdb.NewBoltStore(scratch)
-	must(w.t, err)
-	defer store.Close()
-	record, err := find(store)
-	must(w.t, err)
-	within := w.random.IntN(len(record.Data))
+// inVoteRecord finds the byte in each copy of the record, since old pages hold stale ones.
+func inVoteRecord(w *world, content []byte) (offsets []int) {
+	const start, leastBytes = `{"owner":`, 40
+	within := w.random.IntN(leastBytes)
 	for from := 0; ; {
-		at := bytes.Index(content[from:], record.Data)
+		at := bytes.Index(content[from:], []byte(start))
 		if at < 0 {
 			return offsets
 		}
-		offsets, from = append(offsets, from+at+within), from+at+len(record.Data)
+		offsets, from = append(offsets, from+at+within), from+at+len(start)
 	}
+}
+
+// locate returns the last of a stopped node's files that holds the target.
+func (w *world) locate(m *machine, target target) (path string, content []byte, offsets []int) {
+	paths, _ := filepath.Glob(filepath.Join(m.DataDir, target.pattern))
+	for _, path := range slices.Backward(paths) {
+		content, err := os.ReadFile(path)
+		must(w.t, err)
+		if offsets := target.offsets(w, content); offsets != nil {
+			return path, content, offsets
+		}
+	}
+	w.t.Fatalf("%s is in none of %v", target.name, paths)
+	return "", nil, nil
 }
 
 // damage flips a bit in the target or cuts its file off there. The node must refuse to start,
@@ -91,12 +92,10 @@ func (w *world) inRecord(content []byte, find func(*raftboltdb.BoltStore) (raft.
 func damage(target target, cut bool) scenario {
 	return func(w *world) {
 		m := w.victim()
-		path := filepath.Join(m.DataDir, target.file)
-		w.awaitFile(m, target.file)
+		w.awaitFile(m, target.pattern)
 		m.Kill()
-		content, err := os.ReadFile(path)
-		must(w.t, err)
-		offsets, bit := target.offsets(w, content), byte(1)<<w.random.IntN(8)
+		path, content, offsets := w.locate(m, target)
+		file, bit := filepath.Base(path), byte(1)<<w.random.IntN(8)
 		if cut {
 			w.count("cut-off file in "+target.name, m)
 			content = content[:offsets[0]]
@@ -106,11 +105,11 @@ func damage(target target, cut bool) scenario {
 				content[offset] ^= bit
 			}
 		}
-		w.note("at %v", offsets)
+		w.note("in %s at %v", file, offsets)
 		must(w.t, os.WriteFile(path, content, 0o600))
 		w.start(m)
-		w.expectStop(m.WaitFor(recoveryLimit), target.file)
-		m.excuse = target.file
+		w.expectStop(m.WaitFor(recoveryLimit), file)
+		m.excuse = file
 		w.wipe(m)
 		w.verify()
 	}

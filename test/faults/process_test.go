@@ -131,7 +131,7 @@ func crashInCompaction(w *world) {
 		if op.Kind == faultfs.Rename && onSnapshot(op) {
 			renamed.Store(true)
 		}
-		return renamed.Load() && strings.HasSuffix(op.Path, "raft.db")
+		return renamed.Load() && strings.Contains(op.Path, "log")
 	}))
 }
 

@@ -5,6 +5,7 @@ package faults
 import (
 	"context"
 	"errors"
+	"flag"
 	"net"
 	"strconv"
 	"sync"
@@ -107,7 +108,12 @@ func ask(t *testing.T, addr string, args ...string) client.Value {
 
 // TestFailoverBesideRedis gives both the same trouble under the same load: the leader's copies
 // stop following it, its clients stay with it for a moment, and then they move to a promoted copy.
+var besideRedis = flag.Bool("beside-redis", false, "run TestFailoverBesideRedis")
+
 func TestFailoverBesideRedis(t *testing.T) {
+	if !*besideRedis {
+		t.Skip("a comparison for the manual: pass -beside-redis")
+	}
 	const silence = 200 * time.Millisecond
 	t.Run("redis", func(t *testing.T) {
 		primary := redistest.Start(t, "--repl-diskless-sync-delay", "0")

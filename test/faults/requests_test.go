@@ -5,6 +5,8 @@ package faults
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -68,7 +70,7 @@ func replayOldRequests(w *world) {
 		copied[r.Kind]++
 		return requests.Fate{Copies: []requests.Delay{{Until: release}}}
 	})
-	w.awaitFile(w.leader, "snapshot")
+	w.awaitCompaction()
 	w.wipe(w.leader)
 	w.verify()
 	w.awaitService()
@@ -82,8 +84,30 @@ func replayOldRequests(w *world) {
 		w.injected[fmt.Sprintf("late copies: %s", kind)]++
 	}
 	w.note("late copies: %v", copied)
+	for _, kind := range []requests.Kind{requests.Snapshot, requests.Vote, requests.TimeoutNow} {
+		if copied[kind] == 0 {
+			w.t.Errorf("no %s request was sent, so none came late", kind)
+		}
+	}
 	mu.Unlock()
 	close(release)
 	w.awaitService()
 	w.verify()
+}
+
+// awaitCompaction waits until each node has replaced a snapshot. No log starts at its first entry after that.
+func (w *world) awaitCompaction() {
+	first := map[*machine]os.FileInfo{}
+	must(w.t, w.await(2*recoveryLimit, func() (pending error) {
+		for _, m := range w.machines {
+			now, err := os.Stat(filepath.Join(m.DataDir, "snapshot"))
+			if first[m] == nil {
+				first[m] = now
+			}
+			if err != nil || os.SameFile(first[m], now) {
+				pending = fmt.Errorf("%s has not replaced its snapshot", m.Name)
+			}
+		}
+		return pending
+	}))
 }

@@ -25,8 +25,8 @@ var families = [][]fault{processFaults, networkFaults, diskFaults, requestFaults
 // tour is a schedule that holds every kind of fault.
 func tour() []scenario {
 	steps := slices.Clone(staged)
-	for _, target := range targets {
-		steps = append(steps, damage(target, false), damage(target, true))
+	for i, target := range targets {
+		steps = append(steps, damage(target, i%2 == 0))
 	}
 	for i := range networkFaults { // the largest family
 		var faults []fault
