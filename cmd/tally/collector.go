@@ -14,8 +14,9 @@ const (
 	paceEvery         = 100 * time.Millisecond
 
 	// A node is idle once it has allocated less than idleBytes in each of idleLooks looks in a row.
+	// That is long enough for most snapshots to let go of the pages that a load has replaced.
 	idleBytes = 256 << 10
-	idleLooks = 8
+	idleLooks = 20
 )
 
 // paceCollector suits Go's collector to a node, unless GOGC is set. By default it would run many times a second

@@ -4,7 +4,9 @@ import "github.com/hashicorp/raft"
 
 const (
 	maxCachedEntries = 4096
-	maxCachedBytes   = 32 << 20
+	// usualCachedBytes holds about a second of full load. The few entries that may be in flight can take more.
+	usualCachedBytes, maxCachedBytes = 8 << 20, 32 << 20
+	entriesInFlight                  = 32
 )
 
 // A cache holds the newest entries, which raft reads back to replicate and apply them.
@@ -31,11 +33,16 @@ func (c *cache) add(entries []*raft.Log) {
 		c.entries = append(c.entries, *entry)
 		c.bytes += entryBytes(entry)
 	}
-	for len(c.entries) > len(entries) && (len(c.entries) > maxCachedEntries || c.bytes > maxCachedBytes) {
+	for len(c.entries) > len(entries) && c.overfull() {
 		c.bytes -= entryBytes(&c.entries[0])
 		c.entries[0] = raft.Log{}
 		c.entries = c.entries[1:]
 	}
+}
+
+func (c *cache) overfull() bool {
+	count := len(c.entries)
+	return count > maxCachedEntries || c.bytes > maxCachedBytes || count > entriesInFlight && c.bytes > usualCachedBytes
 }
 
 func entryBytes(entry *raft.Log) int { return cap(entry.Data) + cap(entry.Extensions) }
