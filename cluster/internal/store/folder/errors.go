@@ -37,12 +37,17 @@ func (f *Folder) Unreadable(name string, cause error) error {
 }
 
 // Unwritable explains a write that the disk refused.
-func (f *Folder) Unwritable(cause error) error {
-	return fmt.Errorf("cannot write to data directory %s: %w; free some space or repair the disk, then try again", f.Path, oneLine{cause})
+func (f *Folder) Unwritable(cause error) error { return unwritable(f.Path, cause) }
+
+func unwritable(path string, cause error) error {
+	return fmt.Errorf("cannot write to data directory %s: %w; free some space or repair the disk, then try again", path, oneLine{cause})
 }
 
 // Unusable explains why path can't be a data directory.
 func Unusable(path string, cause error) error {
+	if errors.Is(cause, syscall.EIO) || errors.Is(cause, syscall.ENOSPC) {
+		return unwritable(path, cause)
+	}
 	return fmt.Errorf("cannot use data directory %s: %w; give --data a directory that this user may read and write", path, oneLine{cause})
 }
 
