@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -85,14 +87,20 @@ func TestMemberWithSecondsOfWorkInAFewEntriesIsNotCaughtUp(t *testing.T) {
 	expectNoPause := countSlowly(t, healthy)
 
 	slow.Thaw()
-	leader.Terminate()
-	if rig.Leader(t, slow, healthy) == slow {
-		work.expectCaughtUp(t, slow, "took over at a graceful stop")
-	}
+	rig.Eventually(t, slow.Name+" to be heard again", func() error {
+		if table := leader.CLI("member", "list").Stdout; slices.Contains(memberRows(table, slow.Name)[0], "unreachable") {
+			return errors.New(table)
+		}
+		return nil
+	})
 	if result := healthy.CLI("leader", "transfer", slow.Name); result.Code == 0 {
 		work.expectCaughtUp(t, slow, "was made leader")
 	} else {
 		expectFailure(t, result, slow.Name, "caught up")
+	}
+	leader.Terminate()
+	if rig.Leader(t, slow, healthy) == slow {
+		work.expectCaughtUp(t, slow, "leads after a graceful stop")
 	}
 	expectNoPause()
 
@@ -103,7 +111,7 @@ func TestMemberWithSecondsOfWorkInAFewEntriesIsNotCaughtUp(t *testing.T) {
 	unready.Thaw()
 	rig.Within(t, statusLag, unready.Name+" to be unready", func() error {
 		if status, _, err := unready.Get("/readyz"); status != http.StatusServiceUnavailable {
-			return fmt.Errorf("status %d, %v", status, err)
+			return errors.Join(fmt.Errorf("status %d", status), err)
 		}
 		return nil
 	})

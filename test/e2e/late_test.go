@@ -85,7 +85,7 @@ func TestLateSnapshotDoesNotSetANodeBack(t *testing.T) {
 	majority := rig.Leader(t, c.Others(minority...)...)
 	rig.Throughout(t, 3*time.Second, "two of five voters to acknowledge nothing", func() error {
 		if value, err := receiver.Try("INCR", "hits"); !rig.IsOutage(err) {
-			return fmt.Errorf("INCR gave %v, %v", value, err)
+			return errors.Join(fmt.Errorf("INCR gave %v", value), err)
 		}
 		return nil
 	})
@@ -170,6 +170,7 @@ func TestFollowerWhoseTailASnapshotReplacesStaysUp(t *testing.T) {
 
 	relay.Heal()
 	expect(t, leader.Dial(), ":1", "INCR", "lost")
+	old.WaitLog("event=snapshot-installed")
 	old.WaitReady()
 	expectAgreement(t, leader)
 	if !strings.Contains(old.Log(), "event=snapshot-over-tail") {

@@ -37,8 +37,6 @@ func (w *world) isolate(side ...*machine) (heal func()) {
 
 func partition(w *world) func() { return w.isolate(w.minority()...) }
 
-func isolateLeader(w *world) func() { return w.isolate(w.leader) }
-
 func oneWay(w *world) func() {
 	side, mute := w.minority(), w.random.IntN(2) == 0
 	return w.impose("one-way partition", side, func(p network.Packet) network.Fate {
