@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net"
-	"sync"
 	"time"
 
 	"tally/internal/pending"
@@ -30,22 +29,27 @@ func Serve(ctx context.Context, listener net.Listener, maxHandshakes int, handle
 			}
 			continue
 		}
-		unproven.AddSilent(conn)
-		heard := sync.OnceFunc(func() { unproven.Heard(conn) })
-		go handle(caller{conn, heard}, func() { unproven.Remove(conn) })
+		unproven.Add(conn)
+		go handle(&caller{Conn: conn, queue: unproven}, func() { unproven.Remove(conn) })
 	}
 }
 
-// A caller is an accepted connection that tells when it has spoken.
+// A caller is an accepted connection that tells its queue whether it has spoken. It counts as silent
+// only once it is being read, since on a busy machine its goroutine can be slow to start.
 type caller struct {
 	net.Conn
-	heard func()
+	queue *pending.Queue
+	heard bool
 }
 
-func (c caller) Read(buffer []byte) (int, error) {
+func (c *caller) Read(buffer []byte) (int, error) {
+	if c.heard {
+		return c.Conn.Read(buffer)
+	}
+	c.queue.Listening(c.Conn)
 	n, err := c.Conn.Read(buffer)
-	if n > 0 {
-		c.heard()
+	if c.heard = n > 0; c.heard {
+		c.queue.Heard(c.Conn)
 	}
 	return n, err
 }

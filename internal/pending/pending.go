@@ -15,9 +15,9 @@ import (
 // and the kernel's backlog of 4,096 still moves through it in about 4 s.
 const evictionInterval = time.Millisecond
 
-// silentInterval is the pace for connections that were added as silent and still are. Other nodes
-// wait only a second for a handshake, so the backlog must move through in well under that.
-const silentInterval = evictionInterval / 10
+// silentInterval is the pace for connections that are listened to and say nothing. Other nodes
+// wait only a second for a handshake, so the backlog must move through in less than that.
+const silentInterval = evictionInterval / 5
 
 // Queue is a bounded set of connections, oldest first. It is safe for concurrent use, and starts no goroutine.
 type Queue struct {
@@ -28,9 +28,9 @@ type Queue struct {
 }
 
 type entry struct {
-	conn    io.Closer
-	addedAt time.Time
-	silent  bool
+	conn        io.Closer
+	addedAt     time.Time
+	silentSince time.Time // zero unless a read waits for its first bytes
 }
 
 // NewQueue returns an empty queue for up to limit connections, which must be at least 1.
@@ -38,23 +38,9 @@ func NewQueue(limit int) *Queue { return &Queue{limit: limit} }
 
 // Add puts conn last. If the queue is full it closes the first, once that has had its time.
 // Call it from the accept loop, so that a flood waits in the kernel, where it takes no descriptors.
-func (q *Queue) Add(conn io.Closer) { q.add(conn, false) }
-
-// AddSilent is Add for a caller that should speak at once. Until Heard, it gives way first and sooner.
-func (q *Queue) AddSilent(conn io.Closer) { q.add(conn, true) }
-
-// Heard notes that conn has spoken.
-func (q *Queue) Heard(conn io.Closer) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if at := q.find(conn); at >= 0 {
-		q.entries[at].silent = false
-	}
-}
-
-func (q *Queue) add(conn io.Closer, silent bool) {
+func (q *Queue) Add(conn io.Closer) {
 	for {
-		evicted, added := q.tryAdd(conn, silent)
+		evicted, added := q.tryAdd(conn)
 		if evicted != nil {
 			_ = evicted.Close()
 		}
@@ -65,22 +51,36 @@ func (q *Queue) add(conn io.Closer, silent bool) {
 	}
 }
 
-func (q *Queue) tryAdd(conn io.Closer, silent bool) (evicted io.Closer, added bool) {
+// Listening notes that a read waits for conn's first bytes. Until Heard, it gives way first and sooner.
+func (q *Queue) Listening(conn io.Closer) { q.setSilentSince(conn, time.Now()) }
+
+// Heard notes that conn has spoken.
+func (q *Queue) Heard(conn io.Closer) { q.setSilentSince(conn, time.Time{}) }
+
+func (q *Queue) setSilentSince(conn io.Closer, since time.Time) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if at := q.find(conn); at >= 0 {
+		q.entries[at].silentSince = since
+	}
+}
+
+func (q *Queue) tryAdd(conn io.Closer) (evicted io.Closer, added bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := time.Now()
 	if len(q.entries) == q.limit {
-		at, interval := slices.IndexFunc(q.entries, func(e entry) bool { return e.silent }), silentInterval
-		if at < 0 {
-			at, interval = 0, evictionInterval
+		at, since, interval := 0, q.entries[0].addedAt, evictionInterval
+		if silent := slices.IndexFunc(q.entries, func(e entry) bool { return !e.silentSince.IsZero() }); silent >= 0 {
+			at, since, interval = silent, q.entries[silent].silentSince, silentInterval
 		}
-		if now.Sub(q.entries[at].addedAt) < time.Duration(q.limit)*interval {
+		if now.Sub(since) < time.Duration(q.limit)*interval {
 			return nil, false
 		}
 		evicted = q.entries[at].conn
 		q.entries = slices.Delete(q.entries, at, at+1)
 	}
-	q.entries = append(q.entries, entry{conn, now, silent})
+	q.entries = append(q.entries, entry{conn: conn, addedAt: now})
 	return evicted, true
 }
 
@@ -98,7 +98,7 @@ func (q *Queue) Replace(conn, successor io.Closer) bool {
 	defer q.mu.Unlock()
 	taken, found := q.take(conn)
 	if found {
-		q.entries = append(q.entries, entry{successor, taken.addedAt, false}) // no new time, or Add could wait for ever
+		q.entries = append(q.entries, entry{conn: successor, addedAt: taken.addedAt}) // no new time, or Add could wait for ever
 	}
 	return found
 }

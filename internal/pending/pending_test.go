@@ -54,12 +54,15 @@ func TestABacklogOfSilentConnectionsPassesQuicklyAndSparesOneThatSpoke(t *testin
 	synctest.Test(t, func(t *testing.T) {
 		var speaker conn
 		queue, start := NewQueue(64), time.Now()
-		queue.AddSilent(&speaker)
+		queue.Add(&speaker)
+		queue.Listening(&speaker)
 		queue.Heard(&speaker)
 		for range 4096 {
-			queue.AddSilent(new(conn))
+			silent := new(conn)
+			queue.Add(silent)
+			queue.Listening(silent)
 		}
-		if took := time.Since(start); speaker.closed || took > time.Second/2 {
+		if took := time.Since(start); speaker.closed || took > 900*time.Millisecond {
 			t.Errorf("the backlog took %v; the speaker is closed: %v", took, speaker.closed)
 		}
 	})
