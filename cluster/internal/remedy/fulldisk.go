@@ -6,17 +6,18 @@ import "github.com/hashicorp/raft"
 // Raft would write until the disk is full, and then panic at its next term.
 func (s *shared) fullDisk(rpc raft.RPC, next handler) {
 	var err error
+	var answer any // its term tells the leader that the request was not lost
 	switch request := rpc.Command.(type) {
 	case *raft.InstallSnapshotRequest:
-		err = s.Accept(request.Size)
+		answer, err = &raft.InstallSnapshotResponse{Term: request.Term}, s.Accept(request.Size)
 	case *raft.AppendEntriesRequest:
 		if len(request.Entries) > 0 {
-			err = s.Accept(int64(dataBytes(request.Entries)))
+			answer, err = &raft.AppendEntriesResponse{Term: request.Term}, s.Accept(int64(dataBytes(request.Entries)))
 		}
 	}
 	if err != nil {
 		s.note("entries-refused")
-		rpc.Respond(nil, err)
+		rpc.Respond(answer, err)
 		return
 	}
 	next(rpc)

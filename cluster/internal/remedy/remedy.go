@@ -127,6 +127,7 @@ func Start(ctx context.Context, config Config) (*Raft, error) {
 	// Requests go out through these wrappers, from the last to the first.
 	conns := &hangUp{Transport: deadConns{config.Transport}, link: config.Link}
 	var out Transport = hungDisk{conns, s}
+	out = &lostAppends{Transport: out, shared: s, conns: conns}
 	out = longBackoff{out, s}
 	out = largeAppend{out, s}
 	votes := &splitVote{Transport: out, shared: s, inbox: in, leader: leader}
