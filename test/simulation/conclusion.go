@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"tally/test/simulation/scenario"
 )
 
 // auditBound is past the audit's own patience, which gives the better message.
@@ -14,7 +16,7 @@ func (w *world) conclude() {
 	if !w.over() {
 		w.journal.note("healing everything")
 		w.heal(func(effect) bool { return true })
-		w.expectMajority(&fault{})
+		w.expectMajority(&fault{Step: scenario.Step{Verb: scenario.ExpectMajority}})
 		w.expectService(w.inUse(), expectBound)
 	}
 	switch {

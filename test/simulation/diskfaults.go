@@ -48,6 +48,12 @@ func (m *machine) beforeDiskOp(op simdisk.Op) {
 	if c.hangFaults.strike(); op.Kind == simdisk.Sync {
 		c.syncFaults.strike()
 	}
+	// A snapshot that sets the node back may undo less than has been applied since the director last looked.
+	if p := m.process.Load(); p != nil && op.Kind == simdisk.Create && momentOf(op) == scenario.MomentSnapshot {
+		if node := p.node.Load(); node != nil {
+			p.applied.Store(node.LocalSnapshot().Index())
+		}
+	}
 	for _, trap := range c.traps {
 		if !trap.struck.Load() && momentOf(op) == trap.Word && rand.IntN(trapOdds) == 0 && m.kill(trap.Verb == scenario.PowerLossAt) {
 			trap.journal.note("%v springs on %s before it can %s %s", trap.Step, m, op.Kind, op.Name)

@@ -38,12 +38,15 @@ func newInvariants() invariants {
 
 // checkProgress requires that nothing moves backward. Only the term must outlast a restart, which replays the log.
 func (w *world) checkProgress(m *machine, before cluster.Status) {
-	switch now := m.status; {
+	now, p := m.status, m.process.Load()
+	if m.observed != p {
+		before.AppliedIndex, before.Configuration.Index = 0, 0
+	}
+	switch before.AppliedIndex = max(before.AppliedIndex, p.applied.Load()); {
 	case before.ID != "" && now.ID != before.ID:
 		w.violate("%s has changed its ID", m)
 	case now.Term < before.Term:
 		w.violate("%s moved backward, from term %d to %d", m, before.Term, now.Term)
-	case m.observed != m.process.Load():
 	case now.AppliedIndex < before.AppliedIndex:
 		w.violate("%s moved backward, from applied index %d to %d", m, before.AppliedIndex, now.AppliedIndex)
 	case now.Configuration.Index < before.Configuration.Index:

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -37,11 +38,12 @@ func (w *world) expectService(machines []*machine, limit time.Duration) {
 // expectMajority heals a majority of the voters and the links between them, leaves the rest broken, and requires
 // service. If a node that comes back has a newer configuration, a majority of that is healed too, and the wait starts anew.
 func (w *world) expectMajority(f *fault) {
-	// Machines that are down come first on some steps, since they are the furthest behind.
+	w.observe()
 	order := w.shuffled(w.inUse())
-	if w.random.IntN(2) == 0 {
-		order = slices.Concat(w.where(func(m *machine) bool { return m.inUse && !m.running() }), order)
+	if w.random.IntN(3) > 0 {
+		order = w.hardestFirst(order)
 	}
+	order = append(slices.DeleteFunc(order, func(m *machine) bool { return slices.Contains(f.nodes, m) }), f.nodes...)
 	var healed []*machine
 	var healedAt time.Time
 	cutOff := &fault{Step: scenario.Step{Verb: scenario.Cut, For: time.Nanosecond}, journal: w.journal}
@@ -49,7 +51,7 @@ func (w *world) expectMajority(f *fault) {
 		if needed := w.majority(healed, order); len(needed) > len(healed) {
 			healed, healedAt = needed, time.Now()
 			w.journal.note("healing %v", healed)
-			if f.Verb == scenario.ExpectMajorityAlone {
+			if f.Verb != scenario.ExpectMajority {
 				cutOff.nodes, cutOff.others = healed, w.resolve(scenario.Others, healed)
 				w.harmLinks(cutOff)
 			}
@@ -68,6 +70,22 @@ func (w *world) expectMajority(f *fault) {
 		}
 	}
 	w.journal.countRecovery(time.Since(healedAt))
+}
+
+// hardestFirst orders machines so that a majority has little in common: the voter that
+// is furthest behind, then those that have joined since, and the leader last of all.
+func (w *world) hardestFirst(order []*machine) []*machine {
+	voters := w.where(func(m *machine) bool { return slices.Contains(w.committed.Voters, m.status.ID) })
+	if len(voters) == 0 {
+		return order
+	}
+	byProgress := func(a, b *machine) int { return cmp.Compare(a.status.AppliedIndex, b.status.AppliedIndex) }
+	behind := slices.MinFunc(voters, byProgress)
+	rank := func(m *machine) int {
+		return slices.Index([]bool{m == behind, !slices.Contains(behind.status.LatestConfiguration.Voters, m.status.ID), m != w.leader, true}, true)
+	}
+	slices.SortStableFunc(order, func(a, b *machine) int { return cmp.Or(rank(a)-rank(b), byProgress(a, b)) })
+	return order
 }
 
 // majority adds machines to those chosen, in the order given, until they are a majority of each set of voters.

@@ -31,8 +31,11 @@ func (w *world) probe(m *machine) {
 
 // write reports whether the connection is still good.
 func (p *probe) write(w *world, m *machine, conn *client.Conn) bool {
-	p.sent++
 	sentAt := time.Now()
+	if m.condition.Load().readOnly {
+		return true // a write that is stuck would hold up the node's reads
+	}
+	p.sent++
 	before, err := conn.Do("SET", "probe:"+m.name, strconv.Itoa(p.sent), "GET")
 	if refusal, answered := errors.AsType[client.Error](err); err != nil {
 		p.inDoubt[p.sent] = !answered || refusal.Code() == "UNKNOWN"

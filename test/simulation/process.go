@@ -24,6 +24,7 @@ type process struct {
 	life      context.Context // ends with a kill
 	endLife   context.CancelFunc
 	terminate context.CancelFunc // asks for a graceful stop
+	applied   atomic.Uint64      // its applied index when it last began to store a snapshot
 	dead      atomic.Bool
 	exitErr   atomic.Pointer[error] // set before dead, if it stopped by itself
 

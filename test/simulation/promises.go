@@ -19,7 +19,8 @@ type recentVoters struct {
 func (w *world) noteFailure(m *machine) {
 	c := m.condition.Load()
 	isolated := !slices.ContainsFunc(w.machines, func(other *machine) bool {
-		return other != m && other.inUse && !(c.links[other.index].Cut && other.condition.Load().links[m.index].Cut)
+		cut := c.links[other.index].Cut && other.condition.Load().links[m.index].Cut
+		return other != m && other.inUse && !cut
 	})
 	track := func(since *time.Time, holds bool) {
 		if !holds {

@@ -30,6 +30,10 @@ func (w *world) perform(step scenario.Step) {
 		w.awaitChange()
 	case scenario.ExpectMajority, scenario.ExpectMajorityAlone:
 		w.expectMajority(f)
+	case scenario.ExpectMajorityWithout:
+		if len(f.nodes) > 0 {
+			w.expectMajority(f)
+		}
 	case scenario.ExpectService:
 		w.expectService(f.nodes, limit)
 	case scenario.ExpectLeader:

@@ -7,8 +7,7 @@ import (
 )
 
 const (
-	stepsPerScenario    = 400
-	stepsPerExpectation = 100
+	stepsPerScenario = 400
 	// farJump outlasts every window and ONCE ID.
 	farJump = 72 * time.Hour
 )
@@ -32,9 +31,11 @@ type weighted struct {
 
 type generator struct {
 	*rand.Rand
-	mix      []weighted
-	meanGap  time.Duration
-	longRate float64 // how many faults in a second outlast every timeout
+	mix         []weighted
+	expectEvery int // steps, for each check of liveness
+	nearlyIdle  bool
+	meanGap     time.Duration
+	longRate    float64 // how many faults in a second outlast every timeout
 	// Only one clock jumps far: the cluster would believe a majority.
 	farClock Selector
 }
@@ -42,7 +43,7 @@ type generator struct {
 // Generate returns the random scenario of a seed. Each seed has its own thresholds, and its own mix:
 // a fault that is frequent in one is absent from the next, as it could mask what others bring out.
 func Generate(seed int64) Scenario {
-	g := generator{Rand: rand.New(rand.NewPCG(uint64(seed), 0))}
+	g := generator{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), expectEvery: 100}
 	s := Scenario{
 		Seed: seed, Nodes: oneOf[int64](g, 1, 3, 3, 3, 3, 3, 3, 3, 5, 5), ClusterName: oneOf(g, "none", "prod"),
 		Latency: g.between(100*time.Microsecond, 2*time.Millisecond), SyncTime: g.between(100*time.Microsecond, 5*time.Millisecond),
@@ -51,10 +52,17 @@ func Generate(seed int64) Scenario {
 	}
 	g.meanGap, g.longRate = g.between(20*time.Millisecond, 80*time.Millisecond), oneOf(g, 0.03, 0.08, 0.25)
 	// The operations keep in step with the faults, whatever the number of nodes.
-	s.ClientPause = time.Duration(max(3, s.Nodes)) * (5*time.Millisecond + g.meanGap/2).Round(time.Millisecond)
+	s.ClientPause = time.Duration(max(3, s.Nodes)) * (5*time.Millisecond + g.meanGap*2/3).Round(time.Millisecond)
+	if g.IntN(8) == 0 { // the state stays small, so that a snapshot follows every few entries
+		s.ClientPause, s.SnapshotAfterBytes, s.TrailingEntries, g.nearlyIdle = 20*time.Second, 1<<10, 1, true
+	}
 	g.farClock = Selector(NodeName(g.IntN(int(s.Nodes))))
 	withRequests := g.IntN(2) == 0
-	for len(g.mix) < 4 {
+	if g.IntN(4) == 0 { // the members change all the time, and faults outlast several changes
+		g.mix = []weighted{{Join, 5}, {Remove, 3}, {Demote, 4}, {Promote, 5}}
+		g.longRate, g.expectEvery = 0.4, g.expectEvery/2
+	}
+	for fixed := len(g.mix); len(g.mix) < fixed+4; {
 		for _, w := range weights() {
 			if g.IntN(3) > 0 && (withRequests || !w.verb.TouchesRequests()) {
 				g.mix = append(g.mix, weighted{w.verb, w.weight * oneOf(g, 0.5, 1, 1, 3)})
@@ -107,8 +115,11 @@ func (g generator) verb() Verb {
 // steps draws one step, or a few that belong together.
 func (g generator) steps() []Step {
 	gap := time.Duration(g.ExpFloat64() * float64(g.meanGap)).Round(time.Millisecond)
-	if g.IntN(stepsPerExpectation) == 0 {
-		return []Step{{After: gap, Verb: oneOf(g, ExpectMajority, ExpectMajorityAlone)}}
+	if g.IntN(g.expectEvery) == 0 {
+		return []Step{{After: gap, Verb: oneOf(g, ExpectMajority, ExpectMajorityAlone, ExpectMajorityAlone)}}
+	}
+	if g.nearlyIdle && g.IntN(50) == 0 {
+		return g.strandTail()
 	}
 	step := g.step(g.verb())
 	step.After = gap
@@ -118,20 +129,40 @@ func (g generator) steps() []Step {
 		step.After, step.Nodes = 100*time.Millisecond, Same
 		return []Step{reads, step}
 	}
-	if step.Verb.changesMembers() && g.IntN(3) == 0 {
+	if step.Verb == PowerLoss && g.IntN(6) == 0 {
+		// Appends are surely unsynced, and the nodes that lose them may go on without the rest.
+		stall := Step{After: gap, Verb: HangDisk, Nodes: "any,any", For: 200 * time.Millisecond}
+		step.After, step.Nodes = g.between(30*time.Millisecond, 150*time.Millisecond), Same
+		return []Step{stall, step, {Verb: Isolate, Nodes: Same, For: g.between(time.Second, 5*time.Second)}}
+	}
+	if step.Verb.changesMembers() && g.IntN(2) == 0 {
 		return append([]Step{step, {Verb: AwaitChange}}, g.interruptChange()...)
 	}
 	return []Step{step}
 }
 
-// interruptChange strikes the leader while its new configuration is on its way to the others.
+// interruptChange strikes the leader while its new configuration is on its way to the others, or has only just reached some.
 func (g generator) interruptChange() []Step {
 	lasting := g.between(time.Second, 5*time.Second)
-	if g.IntN(2) == 0 {
+	switch g.IntN(4) {
+	case 0:
 		return []Step{{Verb: oneOf(g, Crash, PowerLoss, Isolate), Nodes: Proposer, For: lasting}}
+	case 1, 2:
+		return []Step{{After: g.between(5*time.Millisecond, 100*time.Millisecond), Verb: ExpectMajorityWithout, Nodes: Proposer}}
 	}
 	// Only the member whom it concerns gets it.
 	return []Step{{Verb: Isolate, Nodes: Same + "," + Proposer, For: 100 * time.Millisecond}, {After: 50 * time.Millisecond, Verb: PowerLoss, Nodes: Proposer, For: lasting}}
+}
+
+// strandTail has a leader die with many entries that nobody else has: each batch that is sent again adds one.
+func (g generator) strandTail() []Step {
+	const building = 400 * time.Millisecond
+	return []Step{
+		{Verb: ExpectMajority},
+		{Verb: Reorder, Nodes: All, Others: All, Word: "propose", Amount: time.Millisecond, For: building},
+		{Verb: Lose, Nodes: Leader, Others: Others, Word: "append", For: building},
+		{After: building, Verb: Crash, Nodes: Same, For: g.between(600*time.Millisecond, 1500*time.Millisecond)},
+	}
 }
 
 func (g generator) step(verb Verb) Step {
@@ -180,7 +211,7 @@ func (g generator) step(verb Verb) Step {
 func (g generator) aimAtRequests(s *Step) {
 	s.Others, s.Word = Others, oneOf(g, Some, Some, Some, "append", "heartbeat", "propose", "read", "term", "describe")
 	if g.IntN(4) == 0 { // these are rare, so the fault waits for them everywhere
-		s.Nodes, s.Others, s.Word = All, All, oneOf(g, "snapshot", "snapshot", "vote", "pre-vote", "timeout-now", "change")
+		s.Nodes, s.Others, s.Word = All, All, oneOf(g, "snapshot", "snapshot", "snapshot", "vote", "pre-vote", "timeout-now", "change")
 		s.For = g.between(time.Second, 6*time.Second)
 	}
 	if s.Verb != Lose && s.Verb != LoseAnswers {

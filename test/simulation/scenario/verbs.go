@@ -62,16 +62,17 @@ const (
 
 // Steps that are no faults. While one waits, the schedule stands still, and no fault ends.
 const (
-	ReadOnly            Verb = "read-only"    // the nodes' clients only read
-	AwaitChange         Verb = "await-change" // until the leader has appended a configuration, if one is due
-	Heal                Verb = "heal"
-	ExpectMajority      Verb = "expect-majority"       // heal just a majority, which must serve
-	ExpectMajorityAlone Verb = "expect-majority-alone" // and cut it off from the rest
-	ExpectService       Verb = "expect-service"        // through each of the nodes
-	ExpectLeader        Verb = "expect-leader"         // among the nodes
-	ExpectNoElection    Verb = "expect-no-election"    // since the last ExpectLeader
-	ExpectVoters        Verb = "expect-voters"
-	ExpectEvent         Verb = "expect-event" // a rare path, at any time in the run
+	ReadOnly              Verb = "read-only"    // the nodes' clients only read
+	AwaitChange           Verb = "await-change" // until the leader has appended a configuration, if one is due
+	Heal                  Verb = "heal"
+	ExpectMajority        Verb = "expect-majority"         // heal just a majority, which must serve
+	ExpectMajorityAlone   Verb = "expect-majority-alone"   // and cut it off from the rest
+	ExpectMajorityWithout Verb = "expect-majority-without" // the same, without the nodes if possible; nothing if there are none
+	ExpectService         Verb = "expect-service"          // through each of the nodes
+	ExpectLeader          Verb = "expect-leader"           // among the nodes
+	ExpectNoElection      Verb = "expect-no-election"      // since the last ExpectLeader
+	ExpectVoters          Verb = "expect-voters"
+	ExpectEvent           Verb = "expect-event" // a rare path, at any time in the run
 )
 
 // Some stands for a kind of request: a quarter of all requests, each held for a part of the time.
@@ -121,7 +122,7 @@ func (s *Step) arguments() (fields []field, known bool) {
 	case ExpectMajority, ExpectMajorityAlone, ExpectNoElection, AwaitChange:
 		return nil, true
 	case Crash, PowerLoss, Stop, Pause, Wipe, Move, Stranger, HangDisk, LowDisk, FillDisk, Isolate,
-		Join, Remove, Demote, Promote, Transfer, ReadOnly, Heal, ExpectService, ExpectLeader:
+		Join, Remove, Demote, Promote, Transfer, ReadOnly, Heal, ExpectService, ExpectLeader, ExpectMajorityWithout:
 		return []field{nodes}, true
 	case CrashAt, PowerLossAt:
 		return []field{nodes, word("MOMENT", &s.Word, moments())}, true

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"tally/test/simulation"
@@ -39,15 +40,21 @@ func (o *options) huntFor(ctx context.Context, bug planted.Bug) (caught bool, er
 	if err != nil {
 		return false, err
 	}
+	if o.Scenario != "" {
+		guided := *o
+		guided.binary = binary
+		passed, err := guided.replay(ctx)
+		return !passed, err
+	}
 	began := time.Now()
 	patient, cancel := context.WithTimeout(ctx, o.Patience)
 	defer cancel()
-	campaign := simulation.Campaign{Binary: binary, FirstSeed: o.Seed, Parallel: o.Parallel}
+	campaign := simulation.Campaign{Binary: binary, EvidenceDir: filepath.Join(o.Evidence, bug.Name), FirstSeed: o.Seed, Parallel: o.Parallel}
 	campaign.Continue = func(run simulation.Outcome, total simulation.Figures) bool {
 		if caught = bug.Explains(run.Violation); caught {
 			fmt.Printf("%-24s found after %5.1f s and %d faults, by seed %d: %s\n", bug.Name, time.Since(began).Seconds(), total.FaultCount(), run.Scenario.Seed, run.Violation)
 		} else if run.Violation != "" {
-			fmt.Printf("%-24s seed %d fails in another way: %s\n", bug.Name, run.Scenario.Seed, run.Violation)
+			fmt.Printf("%-24s seed %d fails in another way (see %s): %s\n", bug.Name, run.Scenario.Seed, campaign.EvidenceDir, run.Violation)
 		}
 		return !caught
 	}

@@ -24,11 +24,11 @@ type options struct {
 	Parallel   int   `default:"${cores}" help:"How many runs at a time."`
 	KeepGoing  bool  `help:"Go on after a violation."`
 
-	Scenario   string `type:"existingfile" placeholder:"FILE" xor:"mode" help:"Run this scenario in place of random ones, and keep its log."`
+	Scenario   string `type:"existingfile" placeholder:"FILE" help:"Run this scenario in place of random ones, and keep its log."`
 	Times      int    `default:"1" help:"With --scenario: run it this often, or until it fails."`
 	CPUProfile string `name:"cpu-profile" type:"path" placeholder:"FILE" help:"With --scenario: write a profile."`
 
-	Planted  []string      `placeholder:"NAME" xor:"mode" help:"Plant each of these bugs in turn, or 'all', and time how long random seeds take to find it."`
+	Planted  []string      `placeholder:"NAME" help:"Plant each of these bugs in turn, or 'all', and time how long random seeds take to find it. With --scenario, that must find it."`
 	Source   string        `type:"path" default:"." hidden:"" help:"The root of the source, for --planted."`
 	Patience time.Duration `default:"5m" help:"With --planted: how long to look for each."`
 
@@ -67,10 +67,10 @@ func (o *options) run(ctx context.Context) (passed bool, err error) {
 		o.Evidence = filepath.Join(os.TempDir(), fmt.Sprint("tally-simulation-", os.Getpid()))
 	}
 	switch {
-	case o.Scenario != "":
-		return o.replay(ctx)
 	case len(o.Planted) > 0:
 		return o.hunt(ctx)
+	case o.Scenario != "":
+		return o.replay(ctx)
 	}
 	return o.explore(ctx)
 }
