@@ -31,6 +31,10 @@ func (b *batchRunner) run(entry command.Entry, origin uint64, requests []decoded
 		e.Serve(request.session)
 		steps, start, ran := wire.NewReader(request.steps), len(e.Replies()), 0
 		for ; ran < request.count && !e.Spent(); ran++ {
+			if ran > 0 && ran%prefetchedSteps == 0 {
+				b.expect(entry.Keyspace.DB(e.SelectedDB()), steps.Rest(), request.count-ran)
+				entry.Keyspace.Prefetch()
+			}
 			b.runStep(steps, entry.Keyspace, origin)
 		}
 		b.responses = append(b.responses, Response{Ran: ran, DB: e.SelectedDB(), Replies: e.Replies()[start:]})
@@ -49,21 +53,25 @@ func (b *batchRunner) release() {
 	clear(b.args[:cap(b.args)])
 }
 
-// prefetch readies the keys of the first requests, at least one, and tells how many those are.
-// It takes a command's first argument for its key, which it mostly is.
+// prefetch readies the first keys of the first requests, at least one, and tells how many those are.
 func (b *batchRunner) prefetch(space *keyspace.Keyspace, requests []decodedRequest) (done int) {
 	for total := 0; done < len(requests) && total < prefetchedSteps; done++ {
 		request := &requests[done]
-		db, steps := space.DB(request.session.DB), wire.NewReader(request.steps)
-		for left := request.count; left > 0 && db.WantsHints() && readStepHead(steps).kind == stepCommand; left-- {
-			if args := b.readArgs(steps); len(args) > 1 {
-				db.Expect(args[1])
-			}
-		}
+		b.expect(space.DB(request.session.DB), request.steps, request.count)
 		total += request.count
 	}
 	space.Prefetch()
 	return done
+}
+
+// expect takes a command's first argument for its key, which it mostly is.
+func (b *batchRunner) expect(db *keyspace.DB, encoded []byte, count int) {
+	steps := wire.NewReader(encoded)
+	for left := min(count, prefetchedSteps); left > 0 && db.WantsHints() && readStepHead(steps).kind == stepCommand; left-- {
+		if args := b.readArgs(steps); len(args) > 1 {
+			db.Expect(args[1])
+		}
+	}
 }
 
 func (b *batchRunner) runStep(steps *wire.Reader, space *keyspace.Keyspace, origin uint64) {
