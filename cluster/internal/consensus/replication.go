@@ -5,12 +5,17 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 
 	"tally/cluster/internal/remedy"
 	"tally/cluster/internal/store"
 )
+
+// sparedFollowerRest is how long entries gather for a follower that the last commit didn't need. It then takes them with
+// one request and one sync, which leaves more of the leader, the network and a shared disk to those that clients wait for.
+const sparedFollowerRest = 5 * time.Millisecond
 
 // replication lets a leader sync its log while it sends the entries out, where raft would sync first.
 // Raft counts the leader's copy as soon as it is stored, so nothing may commit on the strength of that alone:
@@ -40,7 +45,16 @@ func (r *replication) AppendEntries(id raft.ServerID, to raft.ServerAddress, req
 	r.mu.Lock()
 	r.matched[string(id)] = position{request.Term, last}
 	r.mu.Unlock()
+	if len(request.Entries) > 0 && r.spared(last) {
+		time.Sleep(sparedFollowerRest)
+	}
 	return r.dir.AwaitSynced(last)
+}
+
+// spared reports whether a follower's entries were committed without it, and few others wait for it.
+func (r *replication) spared(last uint64) bool {
+	running := r.raft.Load()
+	return running != nil && running.CommitIndex() >= last && running.LastIndex()-last < maxAppendEntries/2
 }
 
 func (r *replication) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {

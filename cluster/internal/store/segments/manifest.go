@@ -17,7 +17,7 @@ const (
 	defaultSegmentBytes = 4 << 20
 	maxSegmentBytes     = 64 << 20
 	// zeroChunkBytes bounds the time for which making a segment keeps the disk from an append.
-	zeroChunkBytes = 1 << 20
+	zeroChunkBytes = 256 << 10
 )
 
 // A manifest says which segments must exist, so that a lost one can't pass for
