@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/membership"
-	"tally/cluster/internal/peer"
 	"tally/fsm"
 )
 
 // ErrRefused is wrapped by the error for a change that would do harm or makes no sense. Nothing was changed.
-var ErrRefused = peer.ErrRefused
+var ErrRefused = link.ErrRefused
 
 // Remove takes a member, given by name or ID, out of the cluster for good.
 // Like Promote and Demote, it returns once the wish is recorded; Status shows when the leader has carried it out.
@@ -42,13 +42,13 @@ func (n *Node) ask(ctx context.Context, name string, wish membership.Change) err
 	view := n.health.View()
 	member, found := view.Find(name)
 	if !found && (name != "" || !wish.Transfer) {
-		return peer.Refusal(fmt.Sprintf("no member is named %q", name))
+		return link.Refusal(fmt.Sprintf("no member is named %q", name))
 	}
 	wish.MemberID, wish.From, wish.AskedMs = member.ID, view.Self.Leader, n.machine.Stats().ClockMs
 	payload, err := json.Marshal(wish)
 	if err != nil {
 		return err
 	}
-	_, err = n.router.Ask(ctx, n.timing.Step, peer.MethodChange, payload)
+	_, err = n.router.Ask(ctx, n.timing.Step, link.MethodChange, payload)
 	return err
 }

@@ -12,11 +12,11 @@ import (
 	"tally/cluster/internal/gossip"
 	"tally/cluster/internal/health"
 	"tally/cluster/internal/leadership"
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/marks"
 	"tally/cluster/internal/master"
 	"tally/cluster/internal/members"
 	"tally/cluster/internal/membership"
-	"tally/cluster/internal/peer"
 	"tally/cluster/internal/peers"
 	"tally/cluster/internal/reserve"
 	"tally/cluster/internal/store"
@@ -32,7 +32,7 @@ type startup struct {
 	ctx     context.Context // ends with the node
 	metrics metrics
 	dir     *store.Dir
-	link    *peer.Link
+	link    *link.Link
 	peers   *peers.Peers
 	clock   *clock.Clock
 	turns   *turns.Turns
@@ -73,7 +73,7 @@ func (s *startup) fail(err error) {
 // connect binds the ports, opens the directory and starts to talk to other nodes.
 func (s *startup) connect(starting context.Context) error {
 	c := s.config
-	keys, err := peer.DeriveKeys(c.Secret)
+	keys, err := link.DeriveKeys(c.Secret)
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (s *startup) connect(starting context.Context) error {
 		return err
 	}
 	s.closers = append(s.closers, s.dir.Close, s.awaitLoops)
-	s.link = peer.NewLink(peer.Config{
+	s.link = link.New(link.Config{
 		NodeID: s.dir.Identity().NodeID, Network: c.Host.Network, Listener: bound.peers, MaxHandshakes: c.MaxHandshakes, Keys: keys, Logger: c.Logger,
 	})
 	s.closers = append(s.closers, func() error { _ = s.link.Close(); return nil })
@@ -156,12 +156,12 @@ func (s *startup) serve() {
 	s.marks = marks.Marks{Router: s.router, Caller: s.link, Machine: s.machine, Kept: s.raft.Kept, Accept: s.reserve.Accept, Timing: s.timing}
 
 	s.peers.Answer(s.health.Report)
-	s.link.Handle(peer.MethodPropose, leader.Propose)
-	s.link.Handle(peer.MethodRead, leader.Read)
-	s.link.Handle(peer.MethodTerm, leader.Term)
-	s.link.Handle(peer.MethodMark, leader.Mark)
-	s.link.Handle(peer.MethodDigest, s.marks.HandleDigest)
-	s.link.Handle(peer.MethodChange, s.membership.Handle)
+	s.link.Handle(link.MethodPropose, leader.Propose)
+	s.link.Handle(link.MethodRead, leader.Read)
+	s.link.Handle(link.MethodTerm, leader.Term)
+	s.link.Handle(link.MethodMark, leader.Mark)
+	s.link.Handle(link.MethodDigest, s.marks.HandleDigest)
+	s.link.Handle(link.MethodChange, s.membership.Handle)
 	s.running.Go(func() { s.batcher.Run(s.ctx) })
 	s.running.Go(func() { s.leadership.WhileLeading(nodeID, leader.Lead) })
 	s.running.Go(func() {

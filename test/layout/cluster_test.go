@@ -12,14 +12,14 @@ var clusterRows = [][]string{
 	{"submit", "health", "formation", "membership"},
 	{"consensus", "peers", "leadership", "master"},
 	{"remedy", "store", "gossip", "reserve", "turns", "clock"},
-	{"peer"},
+	{"link"},
 	{"members", "timing"},
 }
 
 // onlyIn names the parts of a node that may import a package. The rest are handed what they need.
 var onlyIn = map[string][]string{
 	"tally/cluster/internal/remedy":   {"consensus"},
-	"github.com/hashicorp/raft":       {"remedy", "consensus", "store", "peer"},
+	"github.com/hashicorp/raft":       {"remedy", "consensus", "store", "link"},
 	"github.com/hashicorp/memberlist": {"gossip"},
 	"go.etcd.io/bbolt":                {"store"},
 }

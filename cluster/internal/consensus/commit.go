@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"tally/cluster/internal/peer"
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/remedy"
 )
 
@@ -26,18 +26,18 @@ type Applied struct {
 }
 
 // Commit appends an entry, which raft keeps, and waits until this node has applied it. With keep, each
-// replica holds on to its state at that entry for Kept. After any error but peer.ErrNotDone it may be applied.
+// replica holds on to its state at that entry for Kept. After any error but link.ErrNotDone it may be applied.
 func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, error) {
 	weight := min(max(int64(len(entry)), maxBytesInFlight/maxEntriesInFlight), maxBytesInFlight)
 	// A sender that is still there will try again; the entry of one that has given up must not stay in line.
 	inLine, leave := context.WithTimeout(ctx, enqueueTimeout)
 	defer leave()
 	if err := r.inFlight.Acquire(inLine, weight); err != nil {
-		return Applied{}, fmt.Errorf("%w: %w", peer.ErrNotDone, err)
+		return Applied{}, fmt.Errorf("%w: %w", link.ErrNotDone, err)
 	}
 	if err := r.config.Reserve.Room(r.bytesInFlight.Load() + int64(len(entry))); err != nil {
 		r.inFlight.Release(weight)
-		return Applied{}, fmt.Errorf("%w: %w", peer.ErrNotDone, err)
+		return Applied{}, fmt.Errorf("%w: %w", link.ErrNotDone, err)
 	}
 	log := raft.Log{Data: entry}
 	if keep {
@@ -53,7 +53,7 @@ func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, er
 	})
 	switch {
 	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrEnqueueTimeout):
-		return Applied{}, fmt.Errorf("%w: %w", peer.ErrNotDone, err)
+		return Applied{}, fmt.Errorf("%w: %w", link.ErrNotDone, err)
 	case err != nil:
 		return Applied{}, err
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/hashicorp/raft"
 	"golang.org/x/sync/semaphore"
 
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/members"
-	"tally/cluster/internal/peer"
 	"tally/cluster/internal/remedy"
 	"tally/cluster/internal/store"
 	"tally/cluster/internal/timing"
@@ -43,7 +43,7 @@ type Reserve interface {
 // Config is what Start needs.
 type Config struct {
 	Dir         *store.Dir
-	Link        *peer.Link
+	Link        *link.Link
 	Machine     *fsm.Machine
 	Reserve     Reserve
 	Turns       *turns.Turns

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"tally/cluster/internal/peer"
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/submit"
 	"tally/cluster/internal/timing"
 	"tally/fsm"
@@ -37,7 +37,7 @@ func (m Marks) mark(ctx context.Context, keep []byte) (uint64, error) {
 	if err := m.Accept(0); err != nil {
 		return 0, fmt.Errorf("%w; ask another node", err)
 	}
-	answer, err := m.Router.Ask(ctx, m.Timing.Step, peer.MethodMark, keep)
+	answer, err := m.Router.Ask(ctx, m.Timing.Step, link.MethodMark, keep)
 	if err != nil {
 		return 0, err
 	}
@@ -54,10 +54,10 @@ func (m Marks) await(ctx context.Context, index uint64) error {
 
 // Digest asks a member for the SHA-256 of its state at an index that Keep gave.
 func (m Marks) Digest(ctx context.Context, memberID string, index uint64) ([]byte, error) {
-	return m.Caller.Call(ctx, memberID, peer.MethodDigest, binary.AppendUvarint(nil, index))
+	return m.Caller.Call(ctx, memberID, link.MethodDigest, binary.AppendUvarint(nil, index))
 }
 
-// HandleDigest is the handler of peer.MethodDigest.
+// HandleDigest is the handler of link.MethodDigest.
 func (m Marks) HandleDigest(ctx context.Context, payload []byte) ([]byte, error) {
 	index, _ := binary.Uvarint(payload)
 	if err := m.await(ctx, index); err != nil {
@@ -65,7 +65,7 @@ func (m Marks) HandleDigest(ctx context.Context, payload []byte) ([]byte, error)
 	}
 	snapshot := m.Kept(index)
 	if snapshot == nil {
-		return nil, peer.Refusal("it got past that position by a snapshot")
+		return nil, link.Refusal("it got past that position by a snapshot")
 	}
 	hash := sha256.New()
 	if err := snapshot.Write(hash); err != nil {

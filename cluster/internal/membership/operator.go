@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/members"
-	"tally/cluster/internal/peer"
 	"tally/fsm"
 )
 
@@ -20,11 +20,11 @@ type Change struct {
 	AskedMs int64 `json:"asked_ms,omitzero"`
 }
 
-// Handle is the handler of peer.MethodChange.
+// Handle is the handler of link.MethodChange.
 func (c *Changer) Handle(ctx context.Context, payload []byte) ([]byte, error) {
 	var asked Change
 	if err := json.Unmarshal(payload, &asked); err != nil {
-		return nil, peer.Refusal(err.Error())
+		return nil, link.Refusal(err.Error())
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timing.Step)
 	defer cancel()
@@ -34,9 +34,9 @@ func (c *Changer) Handle(ctx context.Context, payload []byte) ([]byte, error) {
 	defer c.acting.Release(1)
 	switch {
 	case !c.Leader.Established():
-		return nil, peer.ErrNotLeading
+		return nil, link.ErrNotLeading
 	case c.late(asked):
-		return nil, peer.Refusal("a later change has overtaken this one, or it was too long on its way")
+		return nil, link.Refusal("a later change has overtaken this one, or it was too long on its way")
 	}
 	if c.latest = asked; asked.Transfer {
 		return nil, c.transfer(ctx, asked)
@@ -57,12 +57,12 @@ func (c *Changer) setRole(ctx context.Context, asked Change) error {
 	case !found && asked.Role == fsm.RoleLeaving, found && member.Role == asked.Role:
 		return nil
 	case !found || member.Role == fsm.RoleLeaving:
-		return peer.Refusal(name + " is being removed")
+		return link.Refusal(name + " is being removed")
 	case asked.Role == fsm.RoleVoter && !member.Live:
-		return peer.Refusal(name + " is unreachable, and its vote would weaken the quorum")
+		return link.Refusal(name + " is unreachable, and its vote would weaken the quorum")
 	case asked.Role != fsm.RoleVoter:
 		if err := c.confirmed(ctx, func(p plan) bool { return p.canSpare(member) == nil }).canSpare(member); err != nil {
-			return peer.Refusal(name + " must keep its vote: " + err.Error())
+			return link.Refusal(name + " must keep its vote: " + err.Error())
 		}
 	}
 	switch {
@@ -71,7 +71,7 @@ func (c *Changer) setRole(ctx context.Context, asked Change) error {
 	case asked.Role == fsm.RoleLeaving:
 		return c.Raft.Remove(ctx, member.ID)
 	}
-	return peer.Refusal(name + " has not finished joining")
+	return link.Refusal(name + " has not finished joining")
 }
 
 func (c *Changer) transfer(ctx context.Context, asked Change) error {
@@ -82,13 +82,13 @@ func (c *Changer) transfer(ctx context.Context, asked Change) error {
 	heir, ok := c.awaitHeir(ctx, asked.MemberID)
 	switch {
 	case !ok && asked.MemberID == "":
-		return peer.Refusal("no other voter is reachable and caught up")
+		return link.Refusal("no other voter is reachable and caught up")
 	case !ok:
-		return peer.Refusal(view.NameOf(asked.MemberID) + " can't lead: it must be a voter that is reachable and caught up, with room on its disk")
+		return link.Refusal(view.NameOf(asked.MemberID) + " can't lead: it must be a voter that is reachable and caught up, with room on its disk")
 	}
 	err := c.Raft.Transfer(ctx, heir.ID)
 	if err != nil && ctx.Err() == nil && c.Leader.Established() {
-		return peer.Refusal(heir.Name + " did not take over: " + err.Error())
+		return link.Refusal(heir.Name + " did not take over: " + err.Error())
 	}
 	return err
 }

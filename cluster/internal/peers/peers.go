@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"tally/cluster/internal/gossip"
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/members"
-	"tally/cluster/internal/peer"
 	"tally/cluster/internal/timing"
 	"tally/internal/network"
 )
@@ -29,7 +29,7 @@ const (
 type Config struct {
 	Self    func() members.Report // who this node is
 	Join    []string
-	Link    *peer.Link
+	Link    *link.Link
 	Gossip  *gossip.Gossip
 	Network network.Network
 	Timing  timing.Timing
@@ -81,7 +81,7 @@ func New(ctx context.Context, config Config) *Peers {
 
 // Answer sets what this node says to probes.
 func (p *Peers) Answer(report func(askerID string) members.Report) {
-	p.Link.Handle(peer.MethodDescribe, func(_ context.Context, payload []byte) ([]byte, error) {
+	p.Link.Handle(link.MethodDescribe, func(_ context.Context, payload []byte) ([]byte, error) {
 		var asked question
 		if err := json.Unmarshal(payload, &asked); err != nil {
 			return nil, err

@@ -19,7 +19,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"tally/cluster/internal/peer"
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/store"
 	"tally/cluster/internal/timing"
 	"tally/internal/simdisk"
@@ -96,7 +96,7 @@ type node struct {
 	kill     func()
 	arrivals chan raft.RPC
 	hangUps  chan struct{}
-	heirCall atomic.Pointer[peer.Handler]
+	heirCall atomic.Pointer[link.Handler]
 	dropped  chan string
 
 	applied, restores atomic.Int64
@@ -259,11 +259,11 @@ func (t wire) LocalAddr() raft.ServerAddress                          { return r
 func (wire) EncodePeer(_ raft.ServerID, to raft.ServerAddress) []byte { return []byte(to) }
 func (wire) DecodePeer(addr []byte) raft.ServerAddress                { return raft.ServerAddress(addr) }
 func (wire) Close() error                                             { return nil }
-func (t wire) Handle(_ peer.Method, handler peer.Handler)             { t.heirCall.Store(&handler) }
+func (t wire) Handle(_ link.Method, handler link.Handler)             { t.heirCall.Store(&handler) }
 func (t wire) HangUps() <-chan struct{}                               { return t.hangUps }
 func (t wire) Drop(id string)                                         { t.dropped <- id }
 
-func (t wire) Call(ctx context.Context, id string, _ peer.Method, payload []byte) ([]byte, error) {
+func (t wire) Call(ctx context.Context, id string, _ link.Method, payload []byte) ([]byte, error) {
 	return (*t.w.node(id).heirCall.Load())(ctx, payload)
 }
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"tally/cluster/internal/peer"
+	"tally/cluster/internal/link"
 )
 
 var errLate = errors.New("the sender is not handing leadership to this node now")
@@ -22,7 +22,7 @@ type lateTimeoutNow struct {
 
 func newLateTimeoutNow(s *shared, in *inbox) *lateTimeoutNow {
 	l := &lateTimeoutNow{shared: s, inbox: in}
-	s.Link.Handle(peer.MethodHeir, func(context.Context, []byte) ([]byte, error) {
+	s.Link.Handle(link.MethodHeir, func(context.Context, []byte) ([]byte, error) {
 		if heir := l.heir.Load(); heir != nil {
 			return []byte(*heir), nil
 		}
@@ -47,8 +47,8 @@ func (l *lateTimeoutNow) meant(sender string) bool {
 	}
 	ctx, cancel := context.WithTimeout(l.ctx, l.Timing.Election)
 	defer cancel()
-	heir, err := l.Link.Call(ctx, sender, peer.MethodHeir, nil)
-	return string(heir) == l.id() || errors.Is(err, peer.ErrUnknownMethod) // release 1 can't be asked
+	heir, err := l.Link.Call(ctx, sender, link.MethodHeir, nil)
+	return string(heir) == l.id() || errors.Is(err, link.ErrUnknownMethod) // release 1 can't be asked
 }
 
 // HandOver has a voter that holds the whole log campaign, and waits for this node to step down. The caller holds new entries
@@ -58,7 +58,7 @@ func (r *Raft) HandOver(ctx context.Context, id string) error {
 	l.heir.Store(&id)
 	defer l.heir.Store(nil)
 	go func() { // the outcome shows in raft's state: stepping down may cut the answer off
-		_ = peer.Resend(pooledConns, func() error {
+		_ = link.Resend(pooledConns, func() error {
 			return l.Transport.TimeoutNow(raft.ServerID(id), raft.ServerAddress(id), &raft.TimeoutNowRequest{RPCHeader: l.header()}, new(raft.TimeoutNowResponse))
 		})
 	}()

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"tally/cluster/internal/peer"
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/timing"
 )
 
@@ -23,8 +23,8 @@ type Transport interface {
 
 // Link is the connections under the transport.
 type Link interface {
-	Call(ctx context.Context, nodeID string, method peer.Method, payload []byte) ([]byte, error)
-	Handle(method peer.Method, handler peer.Handler)
+	Call(ctx context.Context, nodeID string, method link.Method, payload []byte) ([]byte, error)
+	Handle(method link.Method, handler link.Handler)
 	Connected(nodeID string) bool
 	Refuses(ctx context.Context, nodeID string) bool
 	HangUps() <-chan struct{}

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/members"
-	"tally/cluster/internal/peer"
 	"tally/cluster/internal/timing"
 	"tally/fsm"
 )
@@ -136,9 +136,9 @@ func (b *Batcher) register() error {
 		}
 		b.registration = &registration
 	}
-	result, err := b.deliver(time.Now().Add(b.config.Timing.Request), peer.MethodPropose, b.registration.Encode())
+	result, err := b.deliver(time.Now().Add(b.config.Timing.Request), link.MethodPropose, b.registration.Encode())
 	switch {
-	case errors.Is(err, peer.ErrRefused):
+	case errors.Is(err, link.ErrRefused):
 		return fmt.Errorf("the leader refused this node: %w", err)
 	case err != nil:
 		return nil
@@ -193,7 +193,7 @@ func (b *Batcher) send(ctx context.Context, released []uint64) {
 // giveUp ends a batch that got no answer. Its requests queue again if it certainly reached no log.
 func (b *Batcher) giveUp(err error, released []uint64, took time.Duration) {
 	b.queue.release(released...)
-	if errors.Is(err, peer.ErrNotDone) {
+	if errors.Is(err, link.ErrNotDone) {
 		b.queue.requeue(b.taken)
 		return
 	}
@@ -204,7 +204,7 @@ func (b *Batcher) giveUp(err error, released []uint64, took time.Duration) {
 	}
 }
 
-func (b *Batcher) encode(released []uint64) (peer.Method, []byte) {
+func (b *Batcher) encode(released []uint64) (link.Method, []byte) {
 	readsOnly, commands := !b.unsettled && len(released) == 0, 0
 	b.requests = b.requests[:0]
 	for _, w := range b.taken {
@@ -223,12 +223,12 @@ func (b *Batcher) encode(released []uint64) (peer.Method, []byte) {
 	batch := fsm.Batch{Origin: b.origin, Sequence: b.sequence, Released: released, Requests: b.requests, Level: b.config.Level()}.Encode()
 	clear(b.requests)
 	if readsOnly {
-		return peer.MethodRead, b.config.Confirm().encode(batch)
+		return link.MethodRead, b.config.Confirm().encode(batch)
 	}
-	return peer.MethodPropose, batch
+	return link.MethodPropose, batch
 }
 
-func (b *Batcher) deliver(deadline time.Time, method peer.Method, payload []byte) (fsm.Result, error) {
+func (b *Batcher) deliver(deadline time.Time, method link.Method, payload []byte) (fsm.Result, error) {
 	answer, err := b.config.Router.Send(deadline, method, payload)
 	if err != nil {
 		return fsm.Result{}, err

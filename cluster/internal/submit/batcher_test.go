@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"tally/cluster/internal/leadership"
-	"tally/cluster/internal/peer"
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/timing"
 	"tally/fsm"
 )
@@ -35,7 +35,7 @@ type flakyLeader struct {
 	machine *fsm.Machine
 	fault   fault
 	held    [][]byte
-	methods []peer.Method
+	methods []link.Method
 	delay   time.Duration // of each answer
 	perMiB  time.Duration // more, for a large batch
 
@@ -74,14 +74,14 @@ func (l *flakyLeader) apply(proposal []byte) ([]byte, error) {
 	return l.machine.Apply(l.machine.Index()+1, fsm.Stamp{TimeMs: 1, DiskLow: l.diskLow.Load()}.Entry(proposal))
 }
 
-func (l *flakyLeader) Call(ctx context.Context, _ string, method peer.Method, payload []byte) ([]byte, error) {
+func (l *flakyLeader) Call(ctx context.Context, _ string, method link.Method, payload []byte) ([]byte, error) {
 	if !sleep(ctx.Done(), l.latency(payload)) {
 		return nil, ctx.Err()
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.methods = append(l.methods, method)
-	if method == peer.MethodRead {
+	if method == link.MethodRead {
 		_, payload, _ = decodeRead(payload)
 		if result, ok := l.machine.Read(payload, 1); ok && l.fault == none {
 			return result, nil
@@ -89,7 +89,7 @@ func (l *flakyLeader) Call(ctx context.Context, _ string, method peer.Method, pa
 	}
 	switch l.fault {
 	case refusing:
-		return nil, peer.ErrNotDone
+		return nil, link.ErrNotDone
 	case holding:
 		l.held = append(l.held, payload)
 		return nil, context.DeadlineExceeded
@@ -196,7 +196,7 @@ func TestASuccessSettlesWhatWasUnknown(t *testing.T) {
 		if after, _ := do("GET n"); before != "$-1\r\n" || after != before {
 			t.Errorf("read %q and then %q", before, after)
 		}
-		if l.methods[0] != peer.MethodPropose || l.methods[1] != peer.MethodRead {
+		if l.methods[0] != link.MethodPropose || l.methods[1] != link.MethodRead {
 			t.Errorf("reads used methods %v; only the first must go through the log", l.methods)
 		}
 	})

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"tally/cluster/internal/peer"
+	"tally/cluster/internal/link"
 	"tally/fsm"
 )
 
@@ -13,12 +13,12 @@ import (
 //
 // If it has certainly reached no log by its first deadline, it is given up then, so that the requests which are
 // due can be told so. Otherwise it lasts until its last deadline: an old request doesn't take young ones with it.
-func (b *Batcher) deliverBatch(now time.Time, method peer.Method, payload []byte) (fsm.Result, error) {
+func (b *Batcher) deliverBatch(now time.Time, method link.Method, payload []byte) (fsm.Result, error) {
 	if len(b.taken) == 0 {
 		return b.deliver(now.Add(b.config.Timing.Request), method, payload)
 	}
 	result, err := b.deliver(slices.MinFunc(b.taken, byDeadline).deadline, method, payload)
-	if err == nil || errors.Is(err, peer.ErrNotDone) || errors.Is(err, peer.ErrRefused) {
+	if err == nil || errors.Is(err, link.ErrNotDone) || errors.Is(err, link.ErrRefused) {
 		return result, err
 	}
 	last := slices.MaxFunc(b.taken, byDeadline).deadline

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"tally/cluster/internal/peer"
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/timing"
 	"tally/fsm"
 )
@@ -42,8 +42,8 @@ type recorder struct {
 	proposals [][]byte
 }
 
-func (r *recorder) Call(ctx context.Context, id string, method peer.Method, payload []byte) ([]byte, error) {
-	if method == peer.MethodPropose {
+func (r *recorder) Call(ctx context.Context, id string, method link.Method, payload []byte) ([]byte, error) {
+	if method == link.MethodPropose {
 		r.proposals = append(r.proposals, payload)
 	}
 	return r.flakyLeader.Call(ctx, id, method, payload)
@@ -81,11 +81,11 @@ func TestLateRepeatedAndReorderedCopiesChangeNothing(t *testing.T) {
 
 type refuser struct{ calls int }
 
-func (r *refuser) Call(context.Context, string, peer.Method, []byte) ([]byte, error) {
+func (r *refuser) Call(context.Context, string, link.Method, []byte) ([]byte, error) {
 	if r.calls++; r.calls == 1 {
 		return []byte{byte(fsm.OutcomeApplied), 0}, nil // the registration
 	}
-	return nil, peer.ErrRefused
+	return nil, link.ErrRefused
 }
 
 // In a busy loop, virtual time would stand still and the test would never end.

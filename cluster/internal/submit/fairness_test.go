@@ -14,7 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"tally/cluster/internal/peer"
+	"tally/cluster/internal/link"
 	"tally/fsm"
 	"tally/internal/wire"
 )
@@ -50,7 +50,7 @@ func modelCost(request *fsm.Request) (cost time.Duration) {
 	return cost
 }
 
-func (n *modelNode) Call(ctx context.Context, _ string, _ peer.Method, payload []byte) ([]byte, error) {
+func (n *modelNode) Call(ctx context.Context, _ string, _ link.Method, payload []byte) ([]byte, error) {
 	if n.batcher == nil {
 		return []byte{byte(fsm.OutcomeApplied), 0}, nil // the registration
 	}

@@ -11,7 +11,7 @@ import (
 	"tally/cluster/internal/clock"
 	"tally/cluster/internal/consensus"
 	"tally/cluster/internal/leadership"
-	"tally/cluster/internal/peer"
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/timing"
 	"tally/fsm"
 )
@@ -25,7 +25,7 @@ const (
 
 var (
 	// A follower can apply the entry that raises the level before the leader does, so the sender tries again.
-	errLevelNotReached = fmt.Errorf("%w: the leader has not reached the proposal's feature level", peer.ErrNotDone)
+	errLevelNotReached = fmt.Errorf("%w: the leader has not reached the proposal's feature level", link.ErrNotDone)
 	errStuck           = errors.New("this node has led for 30 s without being able to commit, and stops so that another can; check its disk and start it again")
 )
 
@@ -107,7 +107,7 @@ func (l *Leader) stopIfStuck(ctx context.Context) {
 	}
 }
 
-// Propose is the handler of peer.MethodPropose. It returns the entry's result.
+// Propose is the handler of link.MethodPropose. It returns the entry's result.
 func (l *Leader) Propose(ctx context.Context, proposal []byte) ([]byte, error) {
 	applied, err := l.commit(ctx, proposal, false)
 	if err == nil && fsm.IsRegistration(proposal) {
@@ -116,7 +116,7 @@ func (l *Leader) Propose(ctx context.Context, proposal []byte) ([]byte, error) {
 	return applied.Result, err
 }
 
-// Mark is the handler of peer.MethodMark. With a payload, replicas keep their state at the mark.
+// Mark is the handler of link.MethodMark. With a payload, replicas keep their state at the mark.
 func (l *Leader) Mark(ctx context.Context, keep []byte) ([]byte, error) {
 	applied, err := l.commit(ctx, fsm.Tick(), len(keep) > 0)
 	return binary.AppendUvarint(nil, applied.Index), err
@@ -124,10 +124,10 @@ func (l *Leader) Mark(ctx context.Context, keep []byte) ([]byte, error) {
 
 func (l *Leader) commit(ctx context.Context, proposal []byte, keep bool) (consensus.Applied, error) {
 	if !l.Established() {
-		return consensus.Applied{}, peer.ErrNotLeading
+		return consensus.Applied{}, link.ErrNotLeading
 	}
 	if err := fsm.CheckProposal(proposal); err != nil {
-		return consensus.Applied{}, fmt.Errorf("%w: %w", peer.ErrRefused, err)
+		return consensus.Applied{}, fmt.Errorf("%w: %w", link.ErrRefused, err)
 	}
 	if fsm.ProposalLevel(proposal) > l.config.Machine.Level() {
 		return consensus.Applied{}, errLevelNotReached

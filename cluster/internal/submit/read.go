@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"tally/cluster/internal/link"
 	"tally/cluster/internal/members"
-	"tally/cluster/internal/peer"
 )
 
 // confirmationTimeout is how long a read waits for one voter before it tries the next.
@@ -33,7 +33,7 @@ func decodeRead(payload []byte) (w ReadConfirmation, batch []byte, ok bool) {
 	return ReadConfirmation{Term: binary.BigEndian.Uint64(payload), NodeID: string(payload[9:end])}, payload[end:], true
 }
 
-// Read is the handler of peer.MethodRead. It answers from memory if it can prove that this is
+// Read is the handler of link.MethodRead. It answers from memory if it can prove that this is
 // linearizable, and otherwise commits the batch like any other.
 //
 // Every reply, to reads too, comes from the state of an established leader. So this node's state holds
@@ -43,11 +43,11 @@ func decodeRead(payload []byte) (w ReadConfirmation, batch []byte, ok bool) {
 func (l *Leader) Read(ctx context.Context, payload []byte) ([]byte, error) {
 	sender, batch, ok := decodeRead(payload)
 	if !ok {
-		return nil, fmt.Errorf("%w: malformed read", peer.ErrRefused)
+		return nil, fmt.Errorf("%w: malformed read", link.ErrRefused)
 	}
 	term, established := l.term()
 	if !established {
-		return nil, peer.ErrNotLeading
+		return nil, link.ErrNotLeading
 	}
 	if l.confirm(ctx, term, sender) {
 		if result, ok := l.config.Machine.Read(batch, l.config.Clock.NowMs()); ok && l.config.Raft.Leads(term) {
@@ -57,7 +57,7 @@ func (l *Leader) Read(ctx context.Context, payload []byte) ([]byte, error) {
 	return l.Propose(ctx, batch)
 }
 
-// Term is the handler of peer.MethodTerm.
+// Term is the handler of link.MethodTerm.
 func (l *Leader) Term(context.Context, []byte) ([]byte, error) {
 	return binary.AppendUvarint(nil, l.config.Raft.Term()), nil
 }
@@ -90,7 +90,7 @@ func (l *Leader) confirm(ctx context.Context, term uint64, sender ReadConfirmati
 func (l *Leader) stillIn(ctx context.Context, voterID string, term uint64) bool {
 	ctx, cancel := context.WithTimeout(ctx, confirmationTimeout)
 	defer cancel()
-	answer, err := l.config.Caller.Call(ctx, voterID, peer.MethodTerm, nil)
+	answer, err := l.config.Caller.Call(ctx, voterID, link.MethodTerm, nil)
 	theirs, n := binary.Uvarint(answer)
 	return err == nil && n > 0 && theirs <= term
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"tally/cluster/internal/leadership"
-	"tally/cluster/internal/peer"
+	"tally/cluster/internal/link"
 )
 
 // resendPause spaces out attempts while there is no news of another leader.
@@ -17,7 +17,7 @@ const resendPause = 5 * time.Millisecond
 
 // A Caller makes calls to members, this node included.
 type Caller interface {
-	Call(ctx context.Context, nodeID string, method peer.Method, payload []byte) ([]byte, error)
+	Call(ctx context.Context, nodeID string, method link.Method, payload []byte) ([]byte, error)
 }
 
 // A Router sends calls to whichever node leads. On a change, calls that wait for the old leader go to the new one.
@@ -34,22 +34,22 @@ func NewRouter(ctx context.Context, caller Caller, leaders *leadership.Leadershi
 }
 
 // Send calls the leader, again and again, until one answers or refuses or the deadline passes; so the
-// call must be safe to repeat. The error is peer.ErrNotDone only if no attempt can have had an effect.
-func (r *Router) Send(deadline time.Time, method peer.Method, payload []byte) ([]byte, error) {
+// call must be safe to repeat. The error is link.ErrNotDone only if no attempt can have had an effect.
+func (r *Router) Send(deadline time.Time, method link.Method, payload []byte) ([]byte, error) {
 	reached := false
 	for r.ctx.Err() == nil && time.Now().Before(deadline) {
 		current := r.leadership.Current()
 		if current.Leader != "" {
-			if reached && method == peer.MethodPropose {
+			if reached && method == link.MethodPropose {
 				r.log.Debug("sending a proposal again", "event", "batch-resent")
 			}
 			ctx, cancel := context.WithDeadline(current.Ctx, deadline)
 			answer, err := r.caller.Call(ctx, current.Leader, method, payload)
 			cancel()
-			if err == nil || errors.Is(err, peer.ErrRefused) {
+			if err == nil || errors.Is(err, link.ErrRefused) {
 				return answer, err
 			}
-			reached = reached || !errors.Is(err, peer.ErrNotDone)
+			reached = reached || !errors.Is(err, link.ErrNotDone)
 		}
 		select {
 		case <-time.After(resendPause):
@@ -63,7 +63,7 @@ func (r *Router) Send(deadline time.Time, method peer.Method, payload []byte) ([
 }
 
 // Ask is Send for an operator, who waits until the limit or the context's deadline, whichever comes first.
-func (r *Router) Ask(ctx context.Context, limit time.Duration, method peer.Method, payload []byte) ([]byte, error) {
+func (r *Router) Ask(ctx context.Context, limit time.Duration, method link.Method, payload []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	deadline, _ := ctx.Deadline()
@@ -72,5 +72,5 @@ func (r *Router) Ask(ctx context.Context, limit time.Duration, method peer.Metho
 
 var (
 	errUnanswered = errors.New("no leader answered in time")
-	errNoLeader   = fmt.Errorf("%w: there is no leader with a quorum", peer.ErrNotDone)
+	errNoLeader   = fmt.Errorf("%w: there is no leader with a quorum", link.ErrNotDone)
 )

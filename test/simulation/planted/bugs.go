@@ -19,7 +19,7 @@ func bugs() []Bug {
 			{"cluster/start.go", `submit.BatcherConfig{`, `submit.BatcherConfig{Local: s.machine,`},
 			{"cluster/internal/submit/batcher.go", `type BatcherConfig struct {`, `type BatcherConfig struct { Local *fsm.Machine`},
 			{"cluster/internal/submit/batcher.go", `answer, err := b.config.Router.Send(`, `
-				if _, batch, _ := decodeRead(payload); method == peer.MethodRead {
+				if _, batch, _ := decodeRead(payload); method == link.MethodRead {
 					if result, ok := b.config.Local.Read(batch, 0); ok {
 						return fsm.DecodeResult(result)
 					}

@@ -1,6 +1,6 @@
-// Package peer is the link between nodes: one port that carries raft, calls and probes.
+// Package link connects nodes: one port that carries raft, calls and probes.
 // Nodes are dialled by ID, and both ends check who they reached.
-package peer
+package link
 
 import (
 	"cmp"
@@ -60,8 +60,8 @@ type target struct {
 	nodeID, addr string
 }
 
-// NewLink starts to accept connections.
-func NewLink(config Config) *Link {
+// New starts to accept connections.
+func New(config Config) *Link {
 	l := &Link{
 		network: config.Network, listener: config.Listener, nodeID: config.NodeID, keys: config.Keys, log: config.Logger,
 		strangers: rate.Sometimes{Interval: 10 * time.Second},

@@ -1,4 +1,4 @@
-package peer
+package link
 
 import (
 	"bytes"
@@ -19,7 +19,7 @@ func startLink(t *testing.T, nodeID, clusterID, secret string) *Link {
 	if err = errors.Join(err, keyErr); err != nil {
 		t.Fatal(err)
 	}
-	link := NewLink(Config{NodeID: nodeID, Network: network.System{}, Listener: listener, Keys: keys, Logger: slog.New(slog.DiscardHandler)})
+	link := New(Config{NodeID: nodeID, Network: network.System{}, Listener: listener, Keys: keys, Logger: slog.New(slog.DiscardHandler)})
 	link.Enter(clusterID, "")
 	echo := func(_ context.Context, payload []byte) ([]byte, error) { return payload, nil }
 	link.Handle(MethodPropose, echo)
