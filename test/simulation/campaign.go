@@ -19,7 +19,8 @@ type Campaign struct {
 	EvidenceDir string // if set, each failure gets a folder in it
 	FirstSeed   int64
 	Parallel    int
-	// Continue is told of each run, one at a time, with the figures so far. Runs that are under way when it returns false are dropped.
+	// Continue is told of each run, one at a time, with the figures so far. Once it returns false no further run starts.
+	// Those under way still count, since a run that is stuck is the last to end. Only a violation drops them.
 	Continue func(Outcome, Figures) bool
 }
 
@@ -35,6 +36,7 @@ func (c Campaign) Run(ctx context.Context) (Figures, error) {
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
 	var started atomic.Int64
+	var enough atomic.Bool
 	var mu sync.Mutex
 	total := NewFigures()
 	runNext := func() error {
@@ -49,13 +51,15 @@ func (c Campaign) Run(ctx context.Context) (Figures, error) {
 			return nil
 		}
 		if total.Add(outcome.Figures); err == nil && !c.Continue(outcome, total) {
-			stop()
+			if enough.Store(true); outcome.Violation != "" {
+				stop()
+			}
 		}
 		return err
 	}
 	for range c.Parallel {
 		group.Go(func() (err error) {
-			for err == nil && ctx.Err() == nil {
+			for err == nil && ctx.Err() == nil && !enough.Load() {
 				err = runNext()
 			}
 			return err

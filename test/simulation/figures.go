@@ -28,7 +28,7 @@ type Figures struct {
 	Events          map[string]int        // rare paths
 	Operations      history.Counts
 	Comparisons     int // of two replicas' states
-	Recoveries      int // of a bare majority
+	Recoveries      int // checks of liveness that passed, with the one at the end of each run
 	SlowestRecovery time.Duration
 }
 

@@ -42,12 +42,14 @@ func (p *probe) write(w *world, m *machine, conn *client.Conn) bool {
 		p.refused[p.sent] = !p.inDoubt[p.sent]
 		return answered
 	}
-	switch found, _ := strconv.Atoi(before.Text); {
+	found, _ := strconv.Atoi(before.Text)
+	switch {
 	case p.refused[found]:
 		w.violate("a write through %s was refused, and shows", m)
 	case found != p.acknowledged && !p.inDoubt[found]:
 		w.violate("a write through %s is lost or was applied twice: number %d found %d, not %d", m, p.sent, found, p.acknowledged)
 	}
+	delete(p.inDoubt, found) // it has been applied, so it must never show again
 	p.acknowledged = p.sent
 	m.servedAt.Store(sentAt.UnixNano())
 	return true

@@ -79,6 +79,13 @@ func TestRandomSeeds(t *testing.T) {
 	}
 }
 
+func TestRunsUnderWayAreNotDropped(t *testing.T) {
+	campaign := Campaign{Binary: must(os.Executable())(t), FirstSeed: 1, Parallel: 2, Continue: func(Outcome, Figures) bool { return false }}
+	if total := must(campaign.Run(t.Context()))(t); total.Runs != campaign.Parallel {
+		t.Errorf("%d of %d runs were judged", total.Runs, campaign.Parallel)
+	}
+}
+
 func TestOnlyFaultsThatTakeEffectCount(t *testing.T) {
 	outcome := run(t, `
 		+0s expect-service all
