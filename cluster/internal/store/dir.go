@@ -83,9 +83,6 @@ func (d *Dir) SnapshotTerm() uint64 { return d.snapshots.Newest().Term }
 // SnapshotBytes returns the size of the snapshot's stream, or 0.
 func (d *Dir) SnapshotBytes() int64 { return d.snapshots.Newest().Size }
 
-// LogBytes returns the log's size on disk, with padding and the space that is set aside for appends.
-func (d *Dir) LogBytes() int64 { return d.log.Bytes() }
-
 // AppendedBytes only rises. It starts at the space that the entries after the snapshot take, and counts padding.
 func (d *Dir) AppendedBytes() int64 { return d.log.AppendedBytes() }
 

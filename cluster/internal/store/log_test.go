@@ -42,8 +42,8 @@ func TestAnAppendIsOneWriteAndOneSync(t *testing.T) {
 		if want := []simdisk.Op{{Kind: simdisk.Write, Name: "log-0000000000"}, {Kind: simdisk.Sync, Name: "log-0000000000"}}; !slices.Equal(ops, want) {
 			t.Fatalf("got %v", ops)
 		}
-		if grown := f.AppendedBytes() - before; grown != disk.SectorBytes || f.LogBytes() != 2*testSegmentBytes {
-			t.Fatalf("it counts as %d bytes, in a log of %d", grown, f.LogBytes())
+		if grown := f.AppendedBytes() - before; grown != disk.SectorBytes || f.log.Bytes() != 2*testSegmentBytes {
+			t.Fatalf("it counts as %d bytes, in a log of %d", grown, f.log.Bytes())
 		}
 	})
 }

@@ -154,8 +154,8 @@ func followModel(t *testing.T, seed uint64) (interrupted int) {
 			f.reopen().wantState(model)
 		}
 	}
-	if f.reopen(); f.LogBytes() != int64(len(f.segments()))*testSegmentBytes {
-		t.Fatalf("%d bytes are counted for %q", f.LogBytes(), f.segments())
+	if f.reopen(); f.log.Bytes() != int64(len(f.segments()))*testSegmentBytes {
+		t.Fatalf("%d bytes are counted for %q", f.log.Bytes(), f.segments())
 	}
 	if interrupted == 0 {
 		t.Fatal("no change was interrupted")
