@@ -208,8 +208,8 @@ func TestHeartbeatsStayOnTheMainLoop(t *testing.T) {
 
 func TestAVoterWhoseLeaderIsDeadVotesForAnyCandidate(t *testing.T) {
 	inWorld(t, func(w *world) {
-		b := w.start("b", "x", "b", "c")
 		w.start("x").kill()
+		b := w.start("b", "x", "b", "c")
 		if b.appends(appendOf(2, 1, 2, 2, 2)); !b.givesPreVote("c", 3, 2, 2) || !b.givesVote("c", 3, 2, 2) {
 			w.Error("it stands by a leader whose port refuses")
 		}
@@ -239,4 +239,37 @@ func TestAFollowerThatHasRoomAgainSoonGetsItsSnapshot(t *testing.T) {
 			w.within(3*durations.Lease, "it has the snapshot", func() bool { return b.restores.Load() > 0 })
 		})
 	}
+}
+
+func TestALeaderWhoseEntriesAreLostIsReplaced(t *testing.T) {
+	inWorld(t, func(w *world) {
+		leader, followers := w.cluster("a", "b", "c")
+		leader.losesEntries.Store(true)
+		leader.Apply(nil, 0)
+		w.leaderAmong(2*durations.Request, followers...)
+	})
+}
+
+func TestAFollowerThatRefusesEntriesCostsTheLeaderNothing(t *testing.T) {
+	inWorld(t, func(w *world) {
+		leader, followers := w.cluster("a", "b", "c")
+		w.keepsLeading(leader, func() {
+			followers[0].full.Store(true)
+			followers[1].full.Store(true)
+			leader.Apply(nil, 0)
+			time.Sleep(5 * durations.Lease)
+		})
+	})
+}
+
+func TestAPreVoteGoesToOneCandidateAtATime(t *testing.T) {
+	inWorld(t, func(w *world) {
+		b := w.start("b", "x", "b", "c", "d", "e")
+		if !b.givesPreVote("d", 2, 1, 1) || b.givesPreVote("e", 2, 1, 1) {
+			w.Error("it stands by two candidates, or by none")
+		}
+		if time.Sleep(durations.PreVote); !b.givesPreVote("e", 2, 1, 1) {
+			w.Error("it stands by the first for too long")
+		}
+	})
 }

@@ -101,6 +101,7 @@ type node struct {
 
 	applied, restores atomic.Int64
 	stalled, full     atomic.Bool
+	losesEntries      atomic.Bool // on their way out
 	failed            atomic.Bool
 }
 
@@ -199,9 +200,11 @@ type wire struct {
 }
 
 func send[Request, Response any](from *node, to raft.ServerID, request *Request, response *Response, body io.Reader) (err error) {
+	link, ended := [2]string{from.id, string(to)}, 0
+	from.w.locked(func() { ended = from.w.ended[link] })
 	time.Sleep(latency)
-	link, target, cut := [2]string{from.id, string(to)}, from.w.node(string(to)), false
-	from.w.locked(func() { cut = from.w.cut[link] })
+	target, cut := from.w.node(string(to)), false
+	from.w.locked(func() { cut = from.w.cut[link] || from.w.ended[link] != ended })
 	switch {
 	case target == nil || target.ctx.Err() != nil || from.ctx.Err() != nil:
 		return errors.New("refused")
@@ -216,6 +219,9 @@ func send[Request, Response any](from *node, to raft.ServerID, request *Request,
 }
 
 func (t wire) AppendEntries(id raft.ServerID, _ raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	if len(request.Entries) > 0 && t.losesEntries.Load() {
+		return errors.New("timeout")
+	}
 	return send(t.node, id, request, response, nil)
 }
 

@@ -38,7 +38,7 @@ func (c *campaigner) run() {
 				c.replaceDeadLeader()
 			}
 		case <-c.needed:
-			if timing.Sleep(c.ctx, c.Timing.PreVote+c.Timing.Retry) { // until the voters are free of the candidate that asked
+			if timing.Sleep(c.ctx, c.Timing.PreVote+c.Timing.Retry) && c.longLeaderless() { // until the voters are free of the candidate that asked
 				c.campaign("non-voter-campaign")
 			}
 		case <-c.ctx.Done():
@@ -76,8 +76,7 @@ func (c *campaigner) filter(rpc raft.RPC, next handler) {
 	if request, ok := rpc.Command.(*raft.RequestPreVoteRequest); ok && !slices.Contains(c.voters(), c.id()) {
 		own, asker := candidateOf(c.request()), candidateOf(request)
 		own.id, asker.id = "", ""
-		leaderless := min(time.Since(c.started), time.Since(c.raft().LastContact()))
-		if own.outranks(asker) && leaderless > c.Timing.Lease {
+		if own.outranks(asker) && c.longLeaderless() {
 			select {
 			case c.needed <- struct{}{}:
 			default:
@@ -85,6 +84,10 @@ func (c *campaigner) filter(rpc raft.RPC, next handler) {
 		}
 	}
 	next(rpc)
+}
+
+func (c *campaigner) longLeaderless() bool {
+	return min(time.Since(c.started), time.Since(c.raft().LastContact())) > c.Timing.Lease
 }
 
 func (c *campaigner) request() *raft.RequestPreVoteRequest {
