@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -93,4 +94,21 @@ func TestNothingCommitsBeforeTheLeaderHasSyncedIt(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOnlyAFollowerThatTheCommitDidNotNeedRests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, peers := leadInstantPeers(t, simdisk.New(1), []string{"a", "b"})
+		started := time.Now()
+		for range 2 * maxAppendEntries {
+			if err := r.Apply(nil, 0).Error(); err != nil || time.Since(started) > 0 {
+				t.Fatalf("the follower that commits need has rested for %s: %v", time.Since(started), err)
+			}
+		}
+		overlap := &replication{Transport: peers}
+		overlap.raft.Store(r)
+		if last := r.LastIndex(); !overlap.spared(last) || overlap.spared(last-maxAppendEntries) {
+			t.Error("one that answers after the commit rests, unless it has to catch up")
+		}
+	})
 }
