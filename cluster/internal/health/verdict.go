@@ -59,7 +59,7 @@ func spare(view members.View, voters []string) int {
 		for i, m := range group {
 			broken := 0
 			for _, other := range group {
-				if other.ID != m.ID && !(reaches(m, other) && reaches(other, m)) {
+				if other.ID != m.ID && (!reaches(m, other) || !reaches(other, m)) {
 					broken++
 				}
 			}
