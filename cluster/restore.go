@@ -25,7 +25,7 @@ func Restore(backup io.Reader, dataDir string) (Refounding, error) {
 	if err := machine.Restore(backup); err != nil {
 		return Refounding{}, fmt.Errorf("reading the backup: %w", err)
 	}
-	if err := store.Restore(dataDir, refoundingSeed(machine)); err != nil {
+	if err := store.Restore(dataDir, refoundingSeed(machine), 0); err != nil {
 		return Refounding{}, err
 	}
 	return describeRefounding(machine, 0), nil

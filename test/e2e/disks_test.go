@@ -72,7 +72,12 @@ func TestLeaderAloneShortOfDiskHandsOver(t *testing.T) {
 			return err
 		})
 	}
-	expectMentions(t, strings.Join(c.Leader().Status().Warnings, "\n"), short.Name, "disk")
+	rig.Within(t, statusLag, "a warning about the disk of "+short.Name, func() error {
+		if warnings := strings.Join(c.Leader().Status().Warnings, "\n"); !strings.Contains(warnings, short.Name+" has less free disk") {
+			return fmt.Errorf("the warnings are %q", warnings)
+		}
+		return nil
+	})
 	if now := c.Leader().Term(); now != term {
 		t.Errorf("leadership kept moving, from term %d to %d", term, now)
 	}

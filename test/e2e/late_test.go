@@ -132,7 +132,8 @@ func TestFollowerWhoseTailASnapshotReplacesStaysUp(t *testing.T) {
 	old := c.Leader()
 	oldID := old.Status().ID
 	relay.Set(func(r requests.Request) requests.Fate {
-		return requests.Fate{Lose: r.From == oldID && r.Kind == requests.Append}
+		// Its heartbeats keep it leader while its tail grows. It must not hear from the leader that follows it.
+		return requests.Fate{Lose: r.From == oldID && r.Kind != requests.Heartbeat || r.To == oldID}
 	})
 	var asking sync.WaitGroup
 	for range longestTail {

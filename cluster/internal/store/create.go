@@ -37,8 +37,8 @@ type Seed struct {
 }
 
 // Restore makes path, which must be missing or empty, the directory of a new
-// cluster of one. It leaves a whole directory or nothing.
-func Restore(path string, seed Seed) error {
+// cluster of one. It leaves a whole directory or nothing. segmentBytes is as in Options.
+func Restore(path string, seed Seed, segmentBytes int64) error {
 	_, missing := os.Stat(path)
 	if err := (disk.Real{}).MakeDir(path); err != nil {
 		return folder.Unusable(path, err)
@@ -55,7 +55,7 @@ func Restore(path string, seed Seed) error {
 	if !empty {
 		return fmt.Errorf("data directory %s is not empty; move it aside, or choose an empty one with --data", path)
 	}
-	if err = create(f, restoredIdentity(), &seed, 0); err != nil && missing != nil {
+	if err = create(f, restoredIdentity(), &seed, segmentBytes); err != nil && missing != nil {
 		_ = os.Remove(path)
 	}
 	return err

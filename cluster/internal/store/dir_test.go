@@ -164,7 +164,7 @@ func TestRestoreMakesASoleVoterThatJoinersMustCopy(t *testing.T) {
 func TestFailedRestoreOrRecoverChangesNothing(t *testing.T) {
 	broken := Seed{Write: func(io.Writer) error { return nil }}
 	path := filepath.Join(t.TempDir(), "data")
-	wantLine(t, Restore(path, broken), "cut off")
+	wantLine(t, Restore(path, broken, 0), "cut off")
 	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
 		t.Fatalf("the directory was left: %v", err)
 	}

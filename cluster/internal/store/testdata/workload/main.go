@@ -49,12 +49,15 @@ var steps = []func(){
 	func() { add(2, 5, 10) },
 }
 
+// segmentBytes is small, since every segment is zeroed through FUSE.
+const segmentBytes = 64 << 10
+
 func main() {
 	path = os.Args[1]
 	first, _ := strconv.Atoi(os.Args[3])
 	end, _ := strconv.Atoi(os.Args[4])
 	if os.Args[2] == "restored" {
-		if err := store.Restore(path, store.Seed{Index: 7, Write: writeState}); err != nil && !strings.Contains(err.Error(), "not empty") {
+		if err := store.Restore(path, store.Seed{Index: 7, Write: writeState}, segmentBytes); err != nil && !strings.Contains(err.Error(), "not empty") {
 			must(err)
 		}
 	}
@@ -75,7 +78,7 @@ func must(err error) {
 
 func open() {
 	var err error
-	dir, err = store.Open(path, must, store.Options{})
+	dir, err = store.Open(path, must, store.Options{SegmentBytes: segmentBytes})
 	must(err)
 }
 
