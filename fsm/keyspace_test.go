@@ -107,11 +107,11 @@ func TestEveryWriteIsRefusedOnASealedKey(t *testing.T) {
 		"BITFIELD s SET u1 0 1|HINCRBY h f 1|HINCRBYFLOAT h f 1|HSET h f 2|HMSET h f 2|HSETNX h g 1|HSETEX h FIELDS 1 f 2|"+
 		"HGETEX h EX 1 FIELDS 1 f|HGETDEL h FIELDS 1 f|HDEL h f|HEXPIRE h 1 FIELDS 1 f|HPEXPIRE h 1 FIELDS 1 f|HEXPIREAT h 1 FIELDS 1 f|"+
 		"HPEXPIREAT h 1 FIELDS 1 f|HPERSIST h FIELDS 1 f|DEL h|UNLINK s|RENAME s x|RENAMENX s x|COPY s h REPLACE|EXPIRE s 1|PEXPIRE h 1|"+
-		"EXPIREAT s 1|PEXPIREAT s 1|PERSIST s|ONCE e INCR s", "|")
+		"EXPIREAT s 1|PEXPIREAT s 1|PERSIST s|ONCE e INCR s|ATOMIC 2 INCR s", "|")
 	n := newNode(t)
 	n.execute(request("SET s 1", "HSET h f 1", "SEAL s EX 100", "SEAL h"))
 	before := recordLines(t, n.Snapshot())
-	tried := []string{"seal", "unseal", "flushdb", "flushall"}
+	tried := []string{"seal", "unseal", "sealprefix", "unsealprefix", "flushdb", "flushall"}
 	for _, line := range lines {
 		n.check(line, "-SEALED ")
 		tried = append(tried, strings.ToLower(split(line)[0]))

@@ -18,14 +18,16 @@ var templates = strings.Split("INCR K|INCRBY K N|INCRBYFLOAT K N|INCREX K BYINT 
 	"HPEXPIRE K T FIELDS 2 F F|HSETEX K PX T FIELDS 2 F V F V|HPERSIST K FIELDS 1 F|HPTTL K FIELDS 1 F|DEL K K|RENAME K K|"+
 	"COPY K K REPLACE|COPY K K DB 1|PEXPIRE K T|PERSIST K|PTTL K|DBSIZE|SCAN 0|KEYS *1|RANDOMKEY|SELECT 1|SELECT 0|"+
 	"SEAL K EX 1|UNSEAL K|UNSEAL K|SEALED K|ONCE F EX 1 INCR K|ONCE F EX 1 HINCRBY K F 1|"+
+	"ONCE F EX 1 AS F INCR K|RECEIPT F|ATOMIC 2 INCR K 4 HINCRBY K F N|SEALPREFIX k2|SEALPREFIX k21|UNSEALPREFIX k2|UNSEALPREFIX k21|"+
 	"EVAL return(math.random(9999)+redis.call('INCR',KEYS[1])) 1 K|"+
 	"EVAL return(0x1p4) 0|EVAL return(1or(2)) 0|"+
 	"EVAL for(i)=1,2 0|EVAL_RO return(redis.call('HGETALL',KEYS[1])) 1 K", "|")
 
 type generator struct {
 	*rand.Rand
-	stamp     fsm.Stamp
-	sequences [2]uint64
+	stamp      fsm.Stamp
+	sequences  [2]uint64
+	hashesOnly bool // for undoable; otherwise most keys soon hold strings
 }
 
 func (g *generator) pick(choices ...string) string { return choices[g.IntN(len(choices))] }

@@ -72,7 +72,7 @@ func (s *state) load(record []byte, loader *keyspace.Loader) error {
 		if s.scripts.Restore(s.rules, command.CachedScript{Loaded: in.Bool(), Source: in.Bytes()}) != nil {
 			in.Fail()
 		}
-	case !s.seeded && keyspace.HoldsData(kind):
+	case !s.seeded && keyspace.HoldsData(kind), keyspace.LevelOf(kind) > s.rules.Level():
 		in.Fail()
 	default:
 		return loader.Load(record)

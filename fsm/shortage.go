@@ -30,7 +30,7 @@ func (s Step) Growth() (growth Growth) {
 		cmd, errorText := Check(args)
 		switch {
 		case errorText != "":
-		case cmd.Grows(), s.head.kind == stepTransaction && cmd.AbortsTransaction():
+		case cmd.GrowsWith(args), s.head.kind == stepTransaction && cmd.AbortsTransaction():
 			return GrowthCertain
 		case cmd.Name() == "once":
 			growth = GrowthUnlessRepeat
@@ -117,7 +117,6 @@ func ReadOnceProbe(replies []byte) OnceVerdict {
 func (m *Machine) Repeat(batch []byte) (result []byte, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	defer m.release()
 	defer m.release()
 	p := &m.proposal
 	if p.decode(batch) != nil || !p.kind.isBatch() {

@@ -2,15 +2,16 @@ package fsm
 
 // Stats describes a Machine's state.
 type Stats struct {
-	Index       uint64 // of the last entry applied
-	Level       int    // the cluster's feature level
-	ClockMs     int64
-	MemoryBytes uint64 // computed from lengths, so the same on every replica
-	Databases   [Databases]DatabaseStats
-	Scripts     int
-	Watches     int
-	OnceIDs     int
-	SealedKeys  int
+	Index          uint64 // of the last entry applied
+	Level          int    // the cluster's feature level
+	ClockMs        int64
+	MemoryBytes    uint64 // computed from lengths, so the same on every replica
+	Databases      [Databases]DatabaseStats
+	Scripts        int
+	Watches        int
+	OnceIDs        int
+	SealedKeys     int // those with a seal of their own
+	SealedPrefixes int
 
 	// These count from the start of the process, and are not replicated.
 	ExpiredKeys   uint64
@@ -19,10 +20,11 @@ type Stats struct {
 	Panics        uint64
 }
 
-// DatabaseStats counts the keys that are alive by the replicated clock.
+// DatabaseStats counts the keys that are alive by the replicated clock. A key under a sealed prefix is left out
+// from when its suspended deadline passes until an entry has looked at it.
 type DatabaseStats struct {
 	Keys     int
-	Expiring int // those of Keys that have a deadline
+	Expiring int // those of Keys whose deadline is still to come, suspended or not
 }
 
 func (m *Machine) stats() Stats {
@@ -35,9 +37,10 @@ func (m *Machine) stats() Stats {
 	}
 	for number := range stats.Databases {
 		db := space.DB(number)
-		stats.Databases[number] = DatabaseStats{Keys: db.Len(), Expiring: db.Expiring()}
+		stats.Databases[number] = DatabaseStats{Keys: db.QuickLen(), Expiring: db.Expiring()}
 		stats.OnceIDs += db.OnceIDs()
 		stats.SealedKeys += db.Seals()
+		stats.SealedPrefixes += db.CountSealedPrefixes()
 	}
 	return stats
 }

@@ -55,12 +55,12 @@ func (s Step) EndedWatch() uint64 {
 	return s.head.watch
 }
 
-// Commands yields the commands that the step runs, each without a ONCE around it. A WATCH has none.
+// Commands yields the commands that the step runs, each without a ONCE or an ATOMIC around it. A WATCH has none.
 // Each is valid until the next.
 func (s Step) Commands() iter.Seq[[][]byte] {
 	return func(yield func([][]byte) bool) {
 		for args := range s.asSent() {
-			if args = command.Unwrap(args); len(args) > 0 && !yield(args) {
+			if !command.Unwrap(args, yield) {
 				return
 			}
 		}

@@ -128,6 +128,7 @@ func (r *report) stats() {
 	r.total("once_repeats", state.OnceRepeats)
 	r.total("once_conflicts", state.OnceConflicts)
 	r.number("sealed_keys", state.SealedKeys)
+	r.number("sealed_prefixes", state.SealedPrefixes)
 }
 
 func (r *report) raft() {

@@ -1,28 +1,13 @@
 package resp
 
 import (
-	"slices"
 	"testing"
 	"time"
 
 	"tally/fsm"
 )
 
-// withoutGetDel stands for a level 1 that lacks one of level 2's commands.
-type withoutGetDel struct{ *fsm.Rules }
-
-const unknownGetDel = "-ERR unknown command 'GETDEL'"
-
-func (w withoutGetDel) Check(args [][]byte) (*fsm.Command, string) {
-	if is(args[0], "getdel") {
-		return nil, unknownGetDel[1:]
-	}
-	return w.Rules.Check(args)
-}
-
-func (w withoutGetDel) Commands() []*fsm.Command {
-	return slices.DeleteFunc(w.Rules.Commands(), func(row *fsm.Command) bool { return row.Name() == "getdel" })
-}
+const unknownAtomic = "-ERR unknown command 'ATOMIC'..."
 
 // lagging is a backend whose own replica never gets past level 1.
 type lagging struct{ Backend }
@@ -32,8 +17,6 @@ func (l lagging) Status() Status {
 	status.State.Level = 1
 	return status
 }
-
-func lacksGetDel(s *Server) { s.levels.tables[0] = withoutGetDel{fsm.RulesAt(1)} }
 
 func lags(s *Server) { s.config.Backend = lagging{s.config.Backend} }
 
@@ -45,45 +28,45 @@ func (n *node) raiseLevel() {
 }
 
 func TestACommandIsUnknownUntilItsLevelComes(t *testing.T) {
-	n := start(t, Config{}, lacksGetDel)
+	n := start(t, Config{})
 	c := n.dial()
-	c.check("INCR n;GETDEL n;INCR n", ":1", unknownGetDel, ":2")
-	c.check("MULTI;INCR n;GETDEL n;EXEC", "+OK", "+QUEUED", unknownGetDel, "-EXECABORT...")
-	c.check("COMMAND INFO getdel;COMMAND LIST FILTERBY PATTERN getd*", "[nil]", "[]")
+	c.check("INCR n;ATOMIC 2 GETDEL n;INCR n", ":1", unknownAtomic, ":2")
+	c.check("MULTI;INCR n;ATOMIC 2 GETDEL n;EXEC", "+OK", "+QUEUED", unknownAtomic, "-EXECABORT...")
+	c.check("COMMAND INFO atomic;COMMAND LIST FILTERBY PATTERN atom*", "[nil]", "[]")
 	n.takeRequests()
 	c.check("NONSENSE;GET", "-ERR unknown command...", "-ERR wrong number...")
 	n.raiseLevel()
-	c.check("GETDEL n;COMMAND LIST FILTERBY PATTERN getd*", `"2"`, `["getdel"]`)
+	c.check("ATOMIC 2 GETDEL n;COMMAND LIST FILTERBY PATTERN atom*", `["2"]`, `["atomic"]`)
 	if requests := n.takeRequests(); requests != 1 {
 		t.Errorf("%d requests, though the node could know the level", requests)
 	}
 }
 
 func TestANodeThatLagsAsksForTheLevelOnce(t *testing.T) {
-	n := start(t, Config{}, lacksGetDel, lags)
+	n := start(t, Config{}, lags)
 	n.raiseLevel()
 	c := n.dial()
-	c.check("INCR n;MULTI;GETDEL n;EXEC", ":1", "+OK", "+QUEUED", `["1"]`)
+	c.check("INCR n;MULTI;ATOMIC 2 GETDEL n;EXEC", ":1", "+OK", "+QUEUED", `[["1"]]`)
 	n.takeRequests()
-	n.dial().check("GETDEL n", "nil")
+	n.dial().check("ATOMIC 2 GETDEL n", "[nil]")
 	if requests := n.takeRequests(); requests != 1 {
 		t.Errorf("%d requests, though the level was known", requests)
 	}
 }
 
 func TestWithoutAnAnswerTheLevelIsNotGuessed(t *testing.T) {
-	n := start(t, Config{RequestTimeout: 50 * time.Millisecond}, lacksGetDel, lags)
+	n := start(t, Config{RequestTimeout: 50 * time.Millisecond}, lags)
 	n.raiseLevel()
 	c := n.dial()
 	n.with(func() { n.faults = []fault{noQuorum, lostReply} })
-	c.check("GETDEL n;INCR n", "-"+errUnknownUnsent, "-"+errBehindFailure)
-	n.dial().check("GETDEL n", "-"+errTryAgain)
-	n.dial().check("GETDEL n", "nil")
+	c.check("ATOMIC 2 GETDEL n;INCR n", "-"+errUnknownUnsent, "-"+errBehindFailure)
+	n.dial().check("ATOMIC 2 GETDEL n", "-"+errTryAgain)
+	n.dial().check("ATOMIC 2 GETDEL n", "[nil]")
 }
 
 func TestAStrangerCannotMakeTheNodeAskForTheLevel(t *testing.T) {
-	n := start(t, Config{Password: "secret"}, lacksGetDel)
-	n.dial().check("GETDEL n", unknownGetDel)
+	n := start(t, Config{Password: "secret"})
+	n.dial().check("ATOMIC 2 GETDEL n", unknownAtomic)
 	if requests := n.takeRequests(); requests != 0 {
 		t.Errorf("%d requests", requests)
 	}

@@ -13,9 +13,10 @@ import (
 )
 
 type exportCmd struct {
-	Match  string        `default:"*" placeholder:"GLOB" help:"Only keys that match this pattern, as in SCAN."`
-	DB     *int          `name:"db" placeholder:"N" help:"Only this database (default: all)."`
-	Format export.Format `default:"csv" enum:"csv,jsonl" help:"csv or jsonl."`
+	Match         string        `default:"*" placeholder:"GLOB" help:"Only keys that match this pattern, as in SCAN."`
+	DB            *int          `name:"db" placeholder:"N" help:"Only this database (default: all)."`
+	Format        export.Format `default:"csv" enum:"csv,jsonl" help:"csv or jsonl."`
+	RequireSealed bool          `help:"Fail, and write no row, if a matching key is not sealed."`
 	connectionFlags
 }
 
@@ -30,7 +31,7 @@ Use the output only if the exit status is 0.
 }
 
 func (c *exportCmd) Run(ctx context.Context) error {
-	options := export.Options{Format: c.Format, Match: c.Match, DB: export.AllDatabases}
+	options := export.Options{Format: c.Format, Match: c.Match, DB: export.AllDatabases, RequireSealed: c.RequireSealed}
 	if c.DB != nil {
 		if options.DB = *c.DB; options.DB < 0 || options.DB >= fsm.Databases {
 			return operatorError{statusUsage, fmt.Errorf("--db must be from 0 to %d", fsm.Databases-1)}

@@ -56,6 +56,7 @@ func statusText(status admin.Status) string {
 		{"Voters", fmt.Sprintf("%d of %d up", status.LiveVoters, status.Voters)},
 		{"Failures tolerated", strconv.Itoa(status.FailuresTolerated)},
 		{"Keys", fmt.Sprintf("%s (%s sealed)", humanize.Comma(status.Keys), humanize.Comma(status.SealedKeys))},
+		{"Sealed prefixes", humanize.Comma(status.SealedPrefixes)},
 		{"ONCE IDs", humanize.Comma(status.OnceIDs)},
 		{"Data", data},
 		{"Free disk", humanize.IBytes(status.FreeDiskBytes)},

@@ -9,3 +9,7 @@ import (
 func TestBillingRecipe(t *testing.T) {
 	readPage(t, "billing.md").run(t, rig.Start(t, 3).Follower().Addr())
 }
+
+func TestBillingCommands(t *testing.T) {
+	readPage(t, "commands.md").run(t, rig.StartNode(t).Addr())
+}

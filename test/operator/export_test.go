@@ -31,6 +31,16 @@ func TestExportRows(t *testing.T) {
 	equal(t, "nothing", node.MustCLI("export", "--db", "4", "--format", "jsonl"), "")
 }
 
+func TestExportOfASealedPeriod(t *testing.T) {
+	node := rig.StartNode(t)
+	script(t, node.Dial(), "SET nov:a 1 PXAT "+farMs, "SET dec:a 2", "SEALPREFIX nov:")
+	equal(t, "November", node.MustCLI("export", "--match", "nov:*", "--require-sealed"),
+		"database,key,field,value,deadline_ms,sealed\n0,nov:a,,1,,true\n")
+	open := node.CLI("export", "--require-sealed")
+	expect(t, open, 5, `"dec:a" in database 0 is not sealed`)
+	equal(t, "the rows of a refused export", open.Stdout, "")
+}
+
 func TestExportIsOnePointInTime(t *testing.T) {
 	const keys = 30_000
 	c := rig.Start(t, 3)

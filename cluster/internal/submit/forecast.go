@@ -59,7 +59,7 @@ func guessOf(args [][]byte) weight {
 	case "incr", "decr", "incrby", "decrby", "increx", "hincrby", "setnx", "setex", "psetex", "mset", "msetnx",
 		"hset", "hmset", "hsetnx", "hdel", "hexists", "del", "unlink", "exists", "touch", "type", "strlen", "sealed",
 		"expire", "pexpire", "expireat", "pexpireat", "persist", "ttl", "pttl", "expiretime", "pexpiretime",
-		"ping", "echo", "select", "time":
+		"ping", "echo", "select", "time", "sealprefix", "unsealprefix":
 		return guessNone
 	case "set":
 		if !slices.ContainsFunc(args[3:], readsOldValue) {
@@ -71,7 +71,7 @@ func guessOf(args [][]byte) weight {
 		if hasLoop(args[1]) {
 			return guessLoop
 		}
-	case "keys", "scan", "hscan", "hgetall", "hkeys", "hvals", "copy", "script|load":
+	case "keys", "scan", "hscan", "hgetall", "hkeys", "hvals", "copy", "script|load", "sealedprefixes":
 		return guessLoop
 	}
 	return guessData

@@ -39,10 +39,13 @@ func writeBits(key *keyspace.Writer, offset, width int64, n uint64) {
 	if flips == 0 {
 		return
 	}
-	text := key.Resize(len(key.Text))
-	for at := offset; flips != 0; at, flips = at+1, flips<<1 {
-		text[at/8] ^= byte(flips>>63) << (7 - at%8)
+	var window [9]byte // 64 bits that start anywhere in a byte
+	first, length := offset/8, (offset%8+width+7)/8
+	copy(window[:length], key.Text[first:])
+	for at := offset % 8; flips != 0; at, flips = at+1, flips<<1 {
+		window[at/8] ^= byte(flips>>63) << (7 - at%8)
 	}
+	key.Overwrite(int(first), window[:length])
 }
 
 func getBit(c *call) error {

@@ -22,6 +22,7 @@ const (
 	storedBytesPerWork = 8 // low enough to bound the memory that one step can take
 	copiedBytesPerWork = 32
 	globStepsPerWork   = 4
+	itemsPerWork       = 4 // of a slice, to shift or to compare
 )
 
 const maxKeptBufferBytes = 1 << 20

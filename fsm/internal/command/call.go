@@ -19,6 +19,7 @@ type call struct {
 	args [][]byte
 
 	inOnce   bool
+	inAtomic bool
 	inScript bool
 	readOnly bool
 
@@ -86,6 +87,9 @@ func (c *call) run(args [][]byte) (err error) {
 		return c.shortage
 	}
 	c.cmd, c.args = cmd, args
+	if c.inAtomic {
+		return c.runRecorded()
+	}
 	return cmd.run(c)
 }
 
@@ -100,6 +104,8 @@ func (c *call) admit(args [][]byte) (*Command, error) {
 	switch {
 	case errorText != "":
 		return nil, failure(errorText)
+	case c.inAtomic && (cmd.has(noAtomic) || cmd.run == nil):
+		return nil, errNotInAtomic(cmd)
 	case cmd.run == nil:
 		return nil, failure("ERR Command not allowed inside a transaction")
 	case cmd.has(adminOnly) && !c.Admin:
@@ -114,6 +120,8 @@ func (c *call) wouldGrow(cmd *Command, args [][]byte) bool {
 	case "once":
 		_, repeat := c.db().Recall(args[1])
 		return !repeat
+	case "atomic":
+		return c.anyWouldGrow(args)
 	case "seal":
 		return c.db().Get(args[1]).Kind == keyspace.Missing && !c.db().Sealed(args[1])
 	}

@@ -25,6 +25,7 @@ const (
 	adminOnly // only for the admin user
 	timed     // a read whose reply depends on the clock or the log position
 	mayWrite  // what it changes depends on a script
+	noAtomic  // can't be undone, so ATOMIC holds it at no depth
 )
 
 var flagNames = []string{"write", "readonly", "denyoom", "noscript", "loading", "stale", "fast", "no_auth", "movablekeys"}

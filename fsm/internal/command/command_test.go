@@ -35,10 +35,24 @@ func TestAPanicBecomesAnErrorReply(t *testing.T) {
 	}
 }
 
+func TestAPanicUndoesAnAtomic(t *testing.T) {
+	e := begun(levelsWith(row{name: "boom", arity: 2, level: 1, run: func(c *call) error {
+		_ = c.add(1)
+		panic("boom")
+	}})[1])
+	for _, text := range []string{"ATOMIC 2 INCR n 2 BOOM m", "ATOMIC 2 INCR n 3 EVAL redis.pcall('boom','m') 0", "DBSIZE"} {
+		e.Command(line(text))
+	}
+	if got, want := string(e.Replies()), strings.Repeat("-"+string(errAtomicPanic)+"\r\n", 2)+":0\r\n"; got != want {
+		t.Fatalf("replied %q", got)
+	}
+}
+
 func TestKeysArePickedOut(t *testing.T) {
 	for text, want := range map[string]string{
 		"GET a": "a", "GET": "", "PING a": "", "MSET a 1 b 2": "a b", "COPY a b REPLACE": "a b", "MSETEX 2 a 1 b 2 NX": "a b",
 		"EVAL s 2 a b c": "a b", "EVAL s 3 a": "", "ONCE e DEL a b": "a b", "ONCE e EX 5 INCR a": "a", "ONCE e EX": "",
+		"ONCE e AS t EX 5 ATOMIC 2 INCR a 3 DEL b c": "a b c", "ATOMIC 2 INCR a 5": "",
 	} {
 		args := line(text)
 		if got := string(bytes.Join(Newest().Lookup(args[0]).Keys(args), []byte(" "))); got != want {

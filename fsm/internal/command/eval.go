@@ -87,7 +87,7 @@ func (c *call) runScript(cached *cacheEntry, keyCount int) error {
 	program, host := cached.program, &c.underScript
 	*host = call{
 		Executor: c.Executor, Session: c.Session,
-		inScript: true, inOnce: c.inOnce, readOnly: c.cmd.has(readOnly) || program.ReadOnly(),
+		inScript: true, inOnce: c.inOnce, inAtomic: c.inAtomic, readOnly: c.cmd.has(readOnly) || program.ReadOnly(),
 	}
 	runner, shortage, workBefore, allowanceBefore := c.runner, c.shortage, c.work, c.allowance
 	c.shortage = c.shortageFor(program)

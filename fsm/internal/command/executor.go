@@ -48,9 +48,9 @@ type Executor struct {
 	work      int64 // done in this entry
 	allowance int64 // what the step may still spend on work that the size of its arguments does not bound
 
-	// A script cannot call a script, nor ONCE a ONCE, so no more calls than these are ever under way.
-	step, underOnce, underScript call
-	scratch                      []byte
+	// A script cannot call a script, nor ONCE a ONCE, nor ATOMIC an ATOMIC, so no more calls than these are ever under way.
+	step, underOnce, underAtomic, underScript call
+	scratch                                   []byte
 }
 
 // NewExecutor gives an Executor, for one goroutine at a time.
@@ -66,6 +66,7 @@ func (e *Executor) Begin(entry Entry) {
 func (e *Executor) End() {
 	e.entry, e.step = Entry{}, call{out: emptied(e.step.out)}
 	e.underOnce, e.underScript, e.scratch = call{out: emptied(e.underOnce.out)}, call{}, emptied(e.scratch)
+	e.underAtomic = call{out: emptied(e.underAtomic.out)}
 }
 
 // emptied keeps a buffer for reuse unless it is large.

@@ -82,9 +82,8 @@ func copyKey(c *call) error {
 		c.truth(false)
 		return err
 	}
-	fields := source.CountFields()
-	storedBytes := int64(len(source.Text)) + fields.Bytes
-	if err := c.afford(int64(fields.Live+fields.Dead)*visitWork + storedBytes/storedBytesPerWork); err != nil {
+	items, storedBytes := source.Size()
+	if err := c.afford(int64(items)*visitWork + storedBytes/storedBytesPerWork); err != nil {
 		return err
 	}
 	target.CopyFrom(c.db(), c.args[1])

@@ -20,19 +20,36 @@ const (
 	errOnceReplyLost failure = "ERR the write was applied once, but its reply exceeded the 64 KiB that ONCE keeps"
 )
 
-// splitOnce takes apart "ONCE id [EX seconds] command [arg ...]". inner is empty if the command is missing.
-func splitOnce(args [][]byte) (e expiry, inner [][]byte) {
-	switch {
-	case !is(args[2], "ex"):
-		return defaultOnceExpiry, args[2:]
-	case len(args) < 4:
-		return expiry{}, nil
+// onceArgs is "ONCE id [EX seconds] [AS text] command [arg ...]", taken apart.
+type onceArgs struct {
+	expiry  expiry
+	hasText bool
+	text    []byte
+	inner   [][]byte // empty if the command is missing
+}
+
+// splitOnce takes an option that comes a second time for the command.
+func (r *Rules) splitOnce(args [][]byte) onceArgs {
+	o, hasExpiry := onceArgs{expiry: defaultOnceExpiry, inner: args[2:]}, false
+	for len(o.inner) > 0 {
+		isExpiry, isText := !hasExpiry && is(o.inner[0], "ex"), r.receipts && !o.hasText && is(o.inner[0], "as")
+		switch {
+		case !isExpiry && !isText:
+			return o
+		case len(o.inner) < 2:
+			return onceArgs{}
+		case isExpiry:
+			o.expiry.amount, hasExpiry = o.inner[1], true
+		default:
+			o.text, o.hasText = o.inner[1], true
+		}
+		o.inner = o.inner[2:]
 	}
-	return expiry{inSeconds, args[3]}, args[4:]
+	return o
 }
 
 func onceKeys(rules *Rules, args [][]byte) [][]byte {
-	_, inner := splitOnce(args)
+	inner := rules.splitOnce(args).inner
 	if cmd, _ := rules.Check(inner); cmd != nil && cmd.name != "once" {
 		return cmd.Keys(inner)
 	}
@@ -40,39 +57,54 @@ func onceKeys(rules *Rules, args [][]byte) [][]byte {
 }
 
 func once(c *call) error {
-	id := c.args[1]
-	e, inner := splitOnce(c.args)
+	id, o := c.args[1], c.entry.Rules.splitOnce(c.args)
 	switch {
 	case c.inOnce:
 		return errOnceNested
-	case len(inner) == 0:
+	case len(o.inner) == 0:
 		return failure(wrongArity(c.cmd.name))
 	case len(id) == 0 || len(id) > maxOnceIDBytes:
 		return errOnceID
 	}
-	deadlineMs, err := c.deadlineOf(e)
+	deadlineMs, err := c.deadlineOf(o.expiry)
 	if err != nil {
 		return err
 	}
-	cmd, err := c.admitToOnce(inner)
+	known, found := c.db().Recall(id)
+	if known.OfText && o.hasText {
+		return c.repeat(&known, known.Digest == c.space().Digest(o.text))
+	}
+	cmd, err := c.admitToOnce(o.inner)
 	if err != nil {
 		return err
 	}
-	digest := c.digest(cmd, inner)
-	if receipt, known := c.db().Recall(id); known {
-		return c.repeat(receipt, digest)
+	if found {
+		return c.repeat(&known, !known.OfText && known.Digest == c.digest(cmd, o.inner))
 	}
+	return c.runNew(id, &o, cmd, deadlineMs)
+}
+
+// runNew runs the command of an ID that is not known, and remembers its reply.
+func (c *call) runNew(id []byte, o *onceArgs, cmd *Command, deadlineMs int64) error {
 	if c.allowance < maxOnceReplyBytes/storedBytesPerWork {
 		return errTooMuchWork
 	}
-	resp3, remember := c.runOnce(inner)
+	r := keyspace.Receipt{Timed: true, TimeMs: c.nowMs(), DeadlineMs: deadlineMs, OfText: o.hasText}
+	if o.hasText {
+		r.Digest = c.space().Digest(o.text)
+	} else {
+		r.Digest = c.digest(cmd, o.inner)
+	}
+	resp3, remember := c.runOnce(o.inner)
 	c.spend(int64(len(resp3) / storedBytesPerWork))
 	c.convert(resp3)
-	if len(resp3) > maxOnceReplyBytes {
-		resp3 = nil
+	if len(resp3) <= maxOnceReplyBytes {
+		r.Reply = resp3
 	}
-	if remember {
-		c.db().Remember(id, keyspace.Receipt{Digest: digest, Reply: resp3}, deadlineMs)
+	if remember && c.entry.Rules.receipts {
+		c.db().Remember(id, &r)
+	} else if remember {
+		c.db().RememberAtLevel1(id, &r)
 	}
 	return nil
 }
@@ -89,8 +121,13 @@ func (c *call) admitToOnce(inner [][]byte) (*Command, error) {
 	return c.admit(inner)
 }
 
-// digest is the same for a command in any letter case, and for EVAL and EVALSHA of one script.
 func (c *call) digest(cmd *Command, args [][]byte) [16]byte {
+	c.scratch = appendNormal(c.scratch[:0], cmd, args)
+	return c.space().Digest(c.scratch)
+}
+
+// appendNormal appends the same for a command's name in any letter case, and for EVAL and EVALSHA of one script.
+func appendNormal(out []byte, cmd *Command, args [][]byte) []byte {
 	name, rest := cmd.name, args[1:]
 	var sha scriptSHA
 	switch name {
@@ -99,9 +136,24 @@ func (c *call) digest(cmd *Command, args [][]byte) [16]byte {
 	case "evalsha":
 		sha, _ = parseSHA(rest[0])
 		rest = rest[1:]
+	case "atomic":
+		if wellFormed(args) {
+			return appendNormalAtomic(out, cmd.rules, args)
+		}
 	}
-	c.scratch = wire.AppendList(append(wire.AppendString(c.scratch[:0], name), sha[:]...), rest)
-	return c.space().Digest(c.scratch)
+	return wire.AppendList(append(wire.AppendString(out, name), sha[:]...), rest)
+}
+
+func appendNormalAtomic(out []byte, rules *Rules, args [][]byte) []byte {
+	out = wire.AppendString(out, "atomic of")
+	for inner := range commandsOf(args) {
+		if cmd, errorText := rules.Check(inner); errorText == "" && !cmd.has(noAtomic) {
+			out = appendNormal(out, cmd, inner)
+		} else {
+			out = wire.AppendList(wire.AppendString(out, ""), inner)
+		}
+	}
+	return out
 }
 
 // runOnce gives the reply in RESP3, from which either protocol's can be made.
@@ -120,16 +172,39 @@ func (c *call) runOnce(args [][]byte) (resp3 []byte, remember bool) {
 	return inner.out, reply.Kind(inner.out[0]) != reply.KindError || inner.changedSince(start)
 }
 
-func (c *call) repeat(receipt keyspace.Receipt, digest [16]byte) error {
-	if receipt.Digest != digest {
+func (c *call) repeat(known *keyspace.Receipt, sameEvent bool) error {
+	if !sameEvent {
 		c.Counters.OnceConflicts++
 		return errOnceConflict
 	}
 	c.Counters.OnceRepeats++
-	if len(receipt.Reply) == 0 {
+	return c.firstReply(known)
+}
+
+func (c *call) firstReply(known *keyspace.Receipt) error {
+	if len(known.Reply) == 0 {
 		return errOnceReplyLost
 	}
-	c.convert(receipt.Reply)
+	c.convert(known.Reply)
+	return nil
+}
+
+func receipt(c *call) error {
+	known, found := c.db().Recall(c.args[1])
+	if !found {
+		c.null()
+		return nil
+	}
+	c.out = reply.BulkString(c.Protocol.Map(c.out, 3), "time")
+	if known.Timed {
+		c.integer(known.TimeMs)
+	} else {
+		c.null()
+	}
+	c.out = reply.BulkString(reply.Int(reply.BulkString(c.out, "deadline"), known.DeadlineMs), "reply")
+	if err := c.firstReply(&known); err != nil {
+		c.out = reply.Error(c.out, err.Error())
+	}
 	return nil
 }
 

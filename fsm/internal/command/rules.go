@@ -21,6 +21,7 @@ type Rules struct {
 	lua        *script.Dialect
 	scripts    poolLimits
 	tellsLevel bool // a step that is a command without a name replies with the level
+	receipts   bool // ONCE takes AS, and remembers the time
 
 	commands []*Command // in the order of the table
 	byName   map[string]*Command
@@ -30,7 +31,7 @@ type Rules struct {
 func newLevels(families []family) []*Rules {
 	levels := []*Rules{
 		{level: 1, lua: script.Level1, scripts: poolLimits{count: 1000, sourceBytes: 4 << 20, compiledBytes: math.MaxInt}},
-		{level: 2, lua: script.Level2, scripts: poolLimits{count: 1000, sourceBytes: 4 << 20, compiledBytes: 32 << 20}, tellsLevel: true},
+		{level: 2, lua: script.Level2, scripts: poolLimits{count: 1000, sourceBytes: 4 << 20, compiledBytes: 32 << 20}, tellsLevel: true, receipts: true},
 	}
 	for _, rules := range levels {
 		rules.index(families)

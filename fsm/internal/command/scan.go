@@ -178,10 +178,10 @@ func keys(c *call) error {
 // randomKey chooses among the keys that follow a random cursor. Taking the first would favour keys behind wide gaps.
 func randomKey(c *call) error {
 	const candidates = 16
-	live := c.db().Len()
+	live, err := c.countKeys()
 	if live == 0 {
 		c.null()
-		return nil
+		return err
 	}
 	w, random := c.beginWalk(), c.random()
 	w.left = 1 + int64(random%uint64(min(live, candidates)))

@@ -80,6 +80,18 @@ func (s *ScriptCache) Recompile(rules *Rules) {
 	}
 }
 
+// checkpoint gives a function that takes back what running scripts does to the cache from now on.
+func (s *ScriptCache) checkpoint() (undo func()) {
+	saved := slices.Clone(s.byUse)
+	return func() {
+		clear(s.bySHA)
+		for _, entry := range saved {
+			s.bySHA[entry.sha] = entry
+		}
+		s.byUse = saved
+	}
+}
+
 func (s *ScriptCache) has(sha scriptSHA) bool { return s.bySHA[sha] != nil }
 
 // use gives a cached script, or nil. loaded moves it to the pool of SCRIPT LOAD.

@@ -33,3 +33,36 @@ func unseal(c *call) error {
 	c.truth(c.db().Unseal(c.args[1]))
 	return nil
 }
+
+func sealPrefix(c *call) error {
+	if err := c.affordPrefixChange(); err != nil {
+		return err
+	}
+	sealed, err := c.db().SealPrefix(c.args[1])
+	c.truth(sealed)
+	return err
+}
+
+func unsealPrefix(c *call) error {
+	err := c.affordPrefixChange()
+	if err == nil {
+		c.truth(c.db().UnsealPrefix(c.args[1]))
+	}
+	return err
+}
+
+func (c *call) affordPrefixChange() error {
+	return c.afford(int64(c.db().PrefixChangeItems() / itemsPerWork))
+}
+
+func sealedPrefixes(c *call) error {
+	count := c.db().CountSealedPrefixes()
+	if err := c.afford(int64(count) * visitWork); err != nil {
+		return err
+	}
+	c.array(count)
+	for prefix := range c.db().SealedPrefixes() {
+		c.bulk(prefix)
+	}
+	return nil
+}

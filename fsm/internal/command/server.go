@@ -59,8 +59,16 @@ func parseDB(text []byte) (int, error) {
 }
 
 func dbSize(c *call) error {
-	c.count(c.db().Len())
-	return nil
+	live, err := c.countKeys()
+	c.count(live)
+	return err
+}
+
+func (c *call) countKeys() (int, error) {
+	if err := c.afford(int64(c.db().Unsettled()) * storeWork); err != nil {
+		return 0, err
+	}
+	return c.db().Len(), nil
 }
 
 func flushDB(c *call) error { return c.flush(c.DB, c.DB+1) }

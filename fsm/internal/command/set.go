@@ -229,7 +229,7 @@ func delEx(c *call) error {
 	switch {
 	case err != nil:
 		return err
-	case key.Kind == keyspace.Hash:
+	case key.Kind != keyspace.String && key.Kind != keyspace.Missing:
 		return failure("ERR Key should be of string type if conditions are specified")
 	case key.Kind == keyspace.String && !k.compares():
 		return failure("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE")

@@ -10,10 +10,23 @@ func (c *Command) Grows() bool { return c.has(grows) && c.name != "once" }
 // AbortsTransaction reports whether a transaction that holds the command is refused whenever disk is short.
 func (c *Command) AbortsTransaction() bool { return c.Grows() || c.has(mayWrite) }
 
-// Unwrap gives the command that a ONCE runs, and any other command as it is.
-func Unwrap(args [][]byte) [][]byte {
+// GrowsWith is Grows for a command with these arguments. That makes a difference for ATOMIC.
+func (c *Command) GrowsWith(args [][]byte) bool {
+	return c.Grows() || c.name == "atomic" && c.rules.atomicGrows(args)
+}
+
+// Unwrap yields the commands that a ONCE or an ATOMIC runs, and any other command as it is.
+func Unwrap(args [][]byte, yield func(args [][]byte) (more bool)) (more bool) {
 	if len(args) > 2 && is(args[0], "once") {
-		_, args = splitOnce(args)
+		args = Newest().splitOnce(args).inner
 	}
-	return args
+	if len(args) == 0 || !is(args[0], "atomic") {
+		return len(args) == 0 || yield(args)
+	}
+	for inner := range commandsOf(args) {
+		if !yield(inner) {
+			return false
+		}
+	}
+	return true
 }

@@ -129,7 +129,7 @@ func (c *call) overwrite(key *keyspace.Writer, offset int64, text []byte) error 
 	if err := c.extend(key, offset+int64(len(text))); err != nil {
 		return err
 	}
-	copy(key.Resize(len(key.Text))[offset:], text)
+	key.Overwrite(int(offset), text)
 	c.count(len(key.Text))
 	return nil
 }
@@ -146,6 +146,6 @@ func (c *call) extend(key *keyspace.Writer, minBytes int64) error {
 	if err := c.afford(growth / storedBytesPerWork); err != nil {
 		return err
 	}
-	key.Resize(int(minBytes))
+	key.Overwrite(int(minBytes), nil)
 	return nil
 }

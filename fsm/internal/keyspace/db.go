@@ -1,40 +1,19 @@
 package keyspace
 
-import "bytes"
-
-// Kind is the type of a key's value.
-type Kind uint8
-
-// The kinds.
-const (
-	Missing Kind = iota
-	String
-	Hash
-)
-
-// String gives the name that TYPE replies with.
-func (k Kind) String() string { return [...]string{"none", "string", "hash"}[k] }
-
-// Value is what a key holds. It is valid until the next write to its database.
-type Value struct {
-	Kind       Kind
-	Text       []byte // a string's; not to be changed
-	DeadlineMs int64
-	hash       *hash
-	space      *Keyspace
-}
-
 // DB is one numbered database.
 type DB struct {
 	space  *Keyspace
 	number int
 
-	keys    store // a hash's record has the deadline at which the key or its last field ends
-	seals   store // a seal has the same deadline as its key, if the key exists
-	onceIDs store
+	keys     store // a collection's record has the deadline at which the key or its last field ends
+	seals    store // a seal has the same deadline as its key, if the key exists
+	prefixes prefixes
+	onceIDs  store // those that were stored at level 1
+	receipts store // all later ones
 
-	hashBytes      int64     // the sum of the booked bytes of all hashes
-	fieldDeadlines deadlines // the key of each hash that has expiring fields, at its booked deadline
+	collectionBytes int64     // the sum of the booked bytes of all collections
+	fieldDeadlines  deadlines // the key of each collection that has expiring fields, at its booked deadline
+	swept           sweep
 
 	expected []uint64 // the codes of the keys to prefetch
 }
@@ -45,30 +24,47 @@ func (db *DB) Get(name []byte) Value {
 	if !found {
 		return Value{}
 	}
-	db.space.see(r.deadlineMs)
-	if r.hash != nil {
-		db.space.see(r.hash.bookedDeadlineMs)
+	v := db.value(&r)
+	if !v.suspended {
+		db.space.see(r.deadlineMs)
+		if r.collection != nil {
+			db.space.see(r.collection.bookedDeadlineMs)
+		}
 	}
-	return db.value(r)
+	return v
 }
 
-func (db *DB) value(r record) Value {
-	switch {
-	case db.space.passed(r.deadlineMs):
-		return Value{}
-	case r.hash != nil:
-		return Value{Kind: Hash, DeadlineMs: r.hash.deadlineMs, hash: r.hash, space: db.space}
+func (db *DB) value(r *record) Value {
+	clockMs, suspended := db.space.nowMs, false
+	if r.expires() {
+		clockMs, suspended = db.prefixes.clock(r.name, clockMs)
 	}
-	return Value{Kind: String, Text: r.body, DeadlineMs: r.deadlineMs}
+	return r.value(&db.space.seed, clockMs, suspended)
 }
 
-// Len counts the live keys.
+// Len counts the live keys. It passes over as many as Unsettled says.
 func (db *DB) Len() int {
-	db.space.see(db.keys.deadlines.first().atMs)
-	return db.keys.liveCount(db.space.nowMs)
+	db.seeKeyDeadlines()
+	if db.Unsettled() == 0 {
+		return db.QuickLen()
+	}
+	return db.keys.table.Len() - db.countDeadKeys()
 }
 
-// Expiring counts the live keys that will end by themselves.
+// Unsettled counts the keys whose deadline has passed, and of which only a look can tell whether it is suspended.
+func (db *DB) Unsettled() int {
+	if len(db.prefixes.all) == 0 {
+		return 0
+	}
+	return db.keys.deadlines.passedFrom(db.swept.keys, db.space.nowMs)
+}
+
+// QuickLen is Len in logarithmic time. It takes the unsettled keys for dead.
+func (db *DB) QuickLen() int {
+	return db.keys.table.Len() - db.keys.deadlines.passedFrom(db.swept.keys, db.space.nowMs)
+}
+
+// Expiring counts the keys whose deadline is still to come, suspended or not.
 func (db *DB) Expiring() int {
 	return db.keys.deadlines.count() - db.keys.deadlines.passed(db.space.nowMs)
 }
@@ -76,69 +72,40 @@ func (db *DB) Expiring() int {
 // Scan visits keys from a cursor on, until soon after visit returns false, and gives the cursor to go on
 // from, or 0 at the end. A dead key is visited as Missing, so that the caller can count the work.
 func (db *DB) Scan(cursor uint64, visit func(name []byte, kind Kind) (more bool)) (next uint64) {
-	db.space.see(db.keys.deadlines.first().atMs)
-	return db.keys.scan(cursor, func(r record) bool { return visit(r.name, db.value(r).Kind) })
+	db.seeKeyDeadlines()
+	return db.keys.scan(cursor, func(r record) bool {
+		if db.dead(r) {
+			return visit(r.name, Missing)
+		}
+		return visit(r.name, r.kind())
+	})
 }
 
-// Flush drops all keys, seals and ONCE IDs.
+func (db *DB) seeKeyDeadlines() { db.space.see(db.keys.deadlines.firstFrom(db.swept.keys).atMs) }
+
+// Flush drops all keys, seals, sealed prefixes and ONCE IDs.
 func (db *DB) Flush() {
 	db.space.changes++
 	db.space.watches.breakOnFlush(db.number)
 	*db = DB{space: db.space, number: db.number}
 }
 
+func (db *DB) memoryBytes() int64 {
+	return db.keys.bytes + db.collectionBytes + db.seals.bytes + db.prefixes.bytes + db.onceIDs.bytes + db.receipts.bytes
+}
+
 func (db *DB) drop(r record) {
-	db.unbook(r.code, r.hash)
+	db.unbook(r.code, r.collection)
 	db.keys.delete(db.space.generation, r)
+}
+
+func (db *DB) dropKey(code uint64, name []byte) {
+	if r, found := db.keys.get(code, name); found {
+		db.drop(r)
+	}
 }
 
 func (db *DB) dropDead(r record) {
 	db.drop(r)
 	db.space.expiredKeys++
-}
-
-func (db *DB) nextDeadline() int64 {
-	keysMs := earlier(db.keys.deadlines.first().atMs, db.fieldDeadlines.first().atMs)
-	return earlier(keysMs, earlier(db.seals.deadlines.first().atMs, db.onceIDs.deadlines.first().atMs))
-}
-
-// collectOne drops one dead thing, if there is any.
-func (db *DB) collectOne() bool {
-	if r, found := db.keys.firstDead(db.space.nowMs); found {
-		db.dropDead(r)
-		return true
-	}
-	for _, s := range [...]*store{&db.onceIDs, &db.seals} {
-		if r, found := s.firstDead(db.space.nowMs); found {
-			s.delete(db.space.generation, r)
-			return true
-		}
-	}
-	return db.collectField()
-}
-
-// collectField relies on dead keys being gone: the hash that it finds has a live field too.
-func (db *DB) collectField() bool {
-	due := db.fieldDeadlines.first()
-	if !db.space.passed(due.atMs) {
-		return false
-	}
-	r, found := db.keys.firstWith(due.code, func(r record) bool {
-		return r.hash != nil && r.hash.bookedDeadlineMs == due.atMs
-	})
-	if !found {
-		return false
-	}
-	w := Writer{Value: db.value(r), db: db, code: r.code}
-	h := w.ownHash()
-	dead, _ := h.fields.soonest()
-	h.fields.delete(db.space.generation, dead)
-	if h == r.hash {
-		// The key ends when it did before, so its record, whose name may be huge, needs no write.
-		db.book(r.code, h)
-	} else {
-		w.name = bytes.Clone(r.name)
-		w.storeHash()
-	}
-	return true
 }

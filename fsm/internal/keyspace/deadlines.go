@@ -24,6 +24,9 @@ func (d deadline) before(other deadline) bool {
 	return d.atMs < other.atMs || d.atMs == other.atMs && d.code < other.code
 }
 
+// next is the place behind all records that have d's deadline and code.
+func (d deadline) next() deadline { return deadline{d.atMs, d.code | maxTie} }
+
 // move changes the deadline of a record. Either deadline may be Never.
 func (d *deadlines) move(code uint64, fromMs, toMs int64) {
 	if fromMs == toMs {
@@ -97,4 +100,27 @@ func (d *deadlines) passed(nowMs int64) int {
 		return 0
 	}
 	return sort.Search(d.count(), func(rank int) bool { return d.atRank(rank) >= nowMs })
+}
+
+// firstFrom is first for the deadlines from a place on.
+func (d *deadlines) firstFrom(place deadline) (first deadline) {
+	if place.atMs == Never || d.tree == nil {
+		return d.first()
+	}
+	d.tree.Ascend(place, func(found deadline) bool {
+		first = deadline{found.atMs, found.code &^ maxTie}
+		return false
+	})
+	return first
+}
+
+// passedFrom is passed for the deadlines from a place on.
+func (d *deadlines) passedFrom(place deadline, nowMs int64) int {
+	if !Passed(d.firstFrom(place).atMs, nowMs) {
+		return 0
+	}
+	return d.passed(nowMs) - sort.Search(d.count(), func(rank int) bool {
+		found, _ := d.tree.GetAt(rank)
+		return !found.before(place)
+	})
 }

@@ -19,18 +19,36 @@ const (
 	recordField
 	recordSeal
 	recordOnceID
+
+	recordReceipt
+	recordPrefix
+	recordSweep
 )
+
+// LevelOf gives the feature level that brought a kind of record.
+func LevelOf(kind byte) int {
+	if kind > recordOnceID {
+		return 2
+	}
+	return 1
+}
 
 // HoldsData reports whether a record of this kind depends on the seed.
 func HoldsData(kind byte) bool { return kind != recordClock && kind != recordDatabase }
 
 // Frozen is a keyspace at one moment. It never changes, and any goroutine may read it.
 type Frozen struct {
-	seed  Seed
-	nowMs int64
-	// Only the tables of these stores may be read: their indexes of deadlines live on in the keyspace.
-	databases [Databases]struct{ keys, seals, onceIDs store }
+	seed      Seed
+	nowMs     int64
+	databases [Databases]frozenDB
 	watches   []watch
+}
+
+type frozenDB struct {
+	// Only the tables of these stores may be read: their indexes of deadlines live on in the keyspace.
+	keys, seals, onceIDs, receipts store
+	prefixes                       prefixes
+	swept                          sweep
 }
 
 // Freeze takes a time that does not depend on the size of the data.
@@ -38,8 +56,8 @@ func (k *Keyspace) Freeze() Frozen {
 	k.generation++
 	f := Frozen{seed: k.seed, nowMs: k.nowMs, watches: make([]watch, 0, len(k.watches.byID))}
 	for i := range k.databases {
-		db, frozen := &k.databases[i], &f.databases[i]
-		frozen.keys, frozen.seals, frozen.onceIDs = db.keys, db.seals, db.onceIDs
+		db := &k.databases[i]
+		f.databases[i] = frozenDB{db.keys, db.seals, db.onceIDs, db.receipts, prefixes{all: slices.Clone(db.prefixes.all)}, db.swept}
 	}
 	for _, w := range k.watches.byID {
 		f.watches = append(f.watches, *w)
@@ -63,9 +81,11 @@ func (f *Frozen) Write(add func(record []byte) error) error {
 	for number := range f.databases {
 		db := &f.databases[number]
 		e.emit(wire.AppendCount(e.begin(recordDatabase), number))
-		e.store(recordString, &db.keys)
+		db.keys.ascend(0, func(key record) bool { return valueTypes[key.kind()].write(&e, key) })
 		e.store(recordSeal, &db.seals)
 		e.store(recordOnceID, &db.onceIDs)
+		e.store(recordReceipt, &db.receipts)
+		e.prefixes(db.prefixes.all, db.swept)
 	}
 	return e.err
 }
@@ -86,25 +106,28 @@ func (e *encoder) emit(record []byte) bool {
 	return e.err == nil
 }
 
-// store writes all but hashes as records of that kind. It doesn't unpack them: the copying would show.
+// store writes records that hold no collection. It doesn't unpack them: the copying would show.
 func (e *encoder) store(kind byte, s *store) {
-	s.table.Ascend(0, func(r table.Record[hash]) bool {
-		if r.Ref != nil {
-			return e.hash(unpack(r))
-		}
-		out := wire.AppendUint(wire.AppendBytes(e.begin(kind), r.Key), binary.LittleEndian.Uint64(r.Value))
-		return e.emit(wire.AppendBytes(out, r.Value[deadlineBytes:]))
+	s.table.Ascend(0, func(r table.Record[collection]) bool {
+		return e.plain(kind, r.Key, int64(binary.LittleEndian.Uint64(r.Value)), r.Value[deadlineBytes:])
 	})
 }
 
-func (e *encoder) hash(r record) bool {
-	out := wire.AppendUint(wire.AppendBytes(e.begin(recordHash), r.name), uint64(r.hash.deadlineMs))
-	e.emit(wire.AppendCount(wire.AppendUint(out, r.hash.nextOrder), r.hash.fields.table.Len()))
-	r.hash.fields.ascend(0, func(field record) bool {
-		out := wire.AppendUint(wire.AppendBytes(e.begin(recordField), field.name), uint64(field.deadlineMs))
-		return e.emit(wire.AppendBytes(wire.AppendUint(out, field.order()), field.field().Text))
-	})
-	return e.err == nil
+func (e *encoder) plain(kind byte, name []byte, deadlineMs int64, body []byte) bool {
+	return e.emit(wire.AppendBytes(wire.AppendUint(wire.AppendBytes(e.begin(kind), name), uint64(deadlineMs)), body))
+}
+
+func (e *encoder) prefixes(all []prefix, swept sweep) {
+	for _, p := range all {
+		e.emit(wire.AppendBool(wire.AppendInt(wire.AppendBytes(e.begin(recordPrefix), p.text), p.clockMs), p.lifted))
+	}
+	if swept != (sweep{}) {
+		out := e.begin(recordSweep)
+		for _, place := range [...]deadline{swept.keys, swept.seals, swept.fields} {
+			out = wire.AppendUint(wire.AppendUint(out, uint64(place.atMs)), place.code)
+		}
+		e.emit(out)
+	}
 }
 
 func (e *encoder) watch(w watch) {
@@ -129,8 +152,8 @@ type Item struct {
 
 // Each visits all items, database by database, until visit returns an error.
 func (f *Frozen) Each(visit func(Item) error) (err error) {
-	visitLive := func(item Item) bool {
-		if err == nil && !Passed(item.DeadlineMs, f.nowMs) {
+	more := func(item Item) bool {
+		if err == nil {
 			err = visit(item)
 		}
 		return err == nil
@@ -138,19 +161,17 @@ func (f *Frozen) Each(visit func(Item) error) (err error) {
 	for number := range f.databases {
 		db := &f.databases[number]
 		db.keys.ascend(0, func(key record) bool {
-			_, sealed := db.seals.live(key.code, key.name, f.nowMs)
-			if key.hash == nil {
-				return visitLive(Item{number, key.name, nil, key.body, String, key.deadlineMs, sealed})
-			}
-			key.hash.fields.ascend(0, func(r record) bool {
-				deadlineMs := earlier(key.hash.deadlineMs, r.deadlineMs)
-				return visitLive(Item{number, key.name, r.name, r.field().Text, Hash, deadlineMs, sealed})
-			})
-			return err == nil
+			clockMs, suspended := db.prefixes.clock(key.name, f.nowMs)
+			v := key.value(&f.seed, clockMs, suspended)
+			_, sealed := db.seals.live(key.code, key.name, clockMs)
+			row := Item{DB: number, Key: key.name, Kind: v.Kind, DeadlineMs: v.DeadlineMs, Sealed: sealed || suspended}
+			return v.Kind == Missing || valueTypes[v.Kind].rows(v, row, more)
 		})
 		db.seals.ascend(0, func(seal record) bool {
-			_, exists := db.keys.live(seal.code, seal.name, f.nowMs)
-			return exists || visitLive(Item{number, seal.name, nil, nil, Missing, seal.deadlineMs, true})
+			clockMs, suspended := db.prefixes.clock(seal.name, f.nowMs)
+			v := seal.value(&f.seed, clockMs, suspended)
+			_, exists := db.keys.live(seal.code, seal.name, clockMs)
+			return exists || v.Kind == Missing || more(Item{DB: number, Key: seal.name, DeadlineMs: v.DeadlineMs, Sealed: true})
 		})
 	}
 	return err

@@ -1,4 +1,4 @@
-// Package keyspace stores the databases. Expiry, watches, seals and the accounting of memory happen
+// Package keyspace stores the databases. Expiry, watches, seals, undo and the accounting of memory happen
 // here, so that no command can forget them.
 //
 // What has expired is hidden at once and collected a little at a time. Until then it is part of the
@@ -35,6 +35,7 @@ type Keyspace struct {
 	watches    watches
 
 	// The rest is not replicated.
+	log            changeLog
 	changes        uint64
 	expiredKeys    uint64
 	earliestSeenMs int64
@@ -80,8 +81,7 @@ func (k *Keyspace) Digest(text []byte) (digest [16]byte) {
 func (k *Keyspace) MemoryBytes() uint64 {
 	var total int64
 	for i := range k.databases {
-		db := &k.databases[i]
-		total += db.keys.bytes + db.seals.bytes + db.onceIDs.bytes + db.hashBytes
+		total += k.databases[i].memoryBytes()
 	}
 	return uint64(total)
 }
@@ -95,7 +95,7 @@ func (k *Keyspace) NextDeadline() int64 {
 	return next
 }
 
-// Collect drops at most limit dead keys, fields, seals and IDs.
+// Collect drops dead keys, fields, seals and IDs, and passes over suspended ones: at most limit in all.
 func (k *Keyspace) Collect(limit int) {
 	for i := range k.databases {
 		for limit > 0 && k.databases[i].collectOne() {
@@ -118,8 +118,10 @@ func (k *Keyspace) passed(deadlineMs int64) bool { return Passed(deadlineMs, k.n
 
 func (k *Keyspace) see(deadlineMs int64) { k.earliestSeenMs = earlier(k.earliestSeenMs, deadlineMs) }
 
-func (k *Keyspace) code(name []byte) uint64 {
-	k0, k1 := k.seed.halves()
+func (k *Keyspace) code(name []byte) uint64 { return k.seed.code(name) }
+
+func (s *Seed) code(name []byte) uint64 {
+	k0, k1 := s.halves()
 	return siphash.Hash(k0, k1, name) >> spareBits << spareBits
 }
 

@@ -2,7 +2,6 @@ package keyspace
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"math"
 
@@ -14,16 +13,18 @@ import (
 type Loader struct {
 	space      *Keyspace // nil before the first record
 	db         *DB
-	hash       Writer // the hash whose fields are being read
+	key        Writer // the collection whose fields are being read
 	fieldsLeft int
+	in         wire.Reader // of the record in hand; one on the stack would escape through valueType
 
-	// A hash's fields come between two keys, so they have a filler of their own.
-	records, fields table.Filler[hash]
+	// A collection's fields come between two keys, so they have a filler of their own.
+	records, fields table.Filler[collection]
 }
 
 // Load takes the next record, which it does not keep. After an error the Loader is of no more use.
 func (l *Loader) Load(record []byte) error {
-	in := wire.NewReader(record)
+	in := &l.in
+	*in = *wire.NewReader(record)
 	kind := in.Byte()
 	switch {
 	case (kind == recordClock) != (l.space == nil), (kind == recordField) != (l.fieldsLeft > 0):
@@ -37,18 +38,24 @@ func (l *Loader) Load(record []byte) error {
 		l.loadWatch(in)
 	case kind == recordDatabase:
 		l.db = l.space.DB(in.Below(Databases))
-	case kind == recordString:
-		l.loadRecord(in, &l.db.keys, 0)
-	case kind == recordHash:
-		l.loadHash(in)
 	case kind == recordField:
 		l.loadField(in)
 	case kind == recordSeal:
-		l.loadRecord(in, &l.db.seals, 0)
+		l.loadRecord(in, &l.db.seals)
 	case kind == recordOnceID:
-		l.loadRecord(in, &l.db.onceIDs, digestBytes)
+		if _, body := l.loadRecord(in, &l.db.onceIDs); len(body) < digestBytes {
+			in.Fail()
+		}
+	case kind == recordReceipt:
+		if _, ok := parseReceipt(l.loadRecord(in, &l.db.receipts)); !ok {
+			in.Fail()
+		}
+	case kind == recordPrefix:
+		l.loadPrefix(in)
+	case kind == recordSweep:
+		l.loadSweep(in)
 	default:
-		in.Fail()
+		l.loadKey(kind, in)
 	}
 	if err := in.Finish(); err != nil {
 		return fmt.Errorf("record of kind %d: %w", kind, err)
@@ -74,7 +81,7 @@ func readDeadline(in *wire.Reader) int64 {
 }
 
 // add is store.put for a name that must be new.
-func (l *Loader) add(in *wire.Reader, f *table.Filler[hash], s *store, name []byte, deadlineMs int64, bodyBytes int, h *hash) []byte {
+func (l *Loader) add(in *wire.Reader, f *table.Filler[collection], s *store, name []byte, deadlineMs int64, bodyBytes int, h *collection) []byte {
 	code := l.space.code(name)
 	value, oldBytes := f.Put(&s.table, l.space.generation, code, name, deadlineBytes+bodyBytes, h)
 	if oldBytes >= 0 {
@@ -83,34 +90,37 @@ func (l *Loader) add(in *wire.Reader, f *table.Filler[hash], s *store, name []by
 	return s.book(code, name, deadlineMs, value, oldBytes)
 }
 
-func (l *Loader) loadRecord(in *wire.Reader, s *store, minBodyBytes int) {
+func (l *Loader) loadKey(kind byte, in *wire.Reader) {
+	for _, t := range valueTypes[Missing+1:] {
+		if t.recordKind() == kind {
+			t.load(l, in)
+			return
+		}
+	}
+	in.Fail()
+}
+
+func (l *Loader) loadRecord(in *wire.Reader, s *store) (deadlineMs int64, body []byte) {
 	name, deadlineMs, body := in.Bytes(), readDeadline(in), in.Bytes()
-	if len(body) < minBodyBytes {
-		in.Fail()
-	}
 	copy(l.add(in, &l.records, s, name, deadlineMs, len(body), nil), body)
+	return deadlineMs, body
 }
 
-func (l *Loader) loadHash(in *wire.Reader) {
-	name := bytes.Clone(in.Bytes())
-	l.hash = Writer{db: l.db, code: l.space.code(name), name: name}
-	h := l.hash.ownHash()
-	h.deadlineMs, h.nextOrder, l.fieldsLeft = readDeadline(in), in.Uint(), in.Below(math.MaxInt)
-	if l.fieldsLeft == 0 {
+func (l *Loader) loadPrefix(in *wire.Reader) {
+	p, added := &l.db.prefixes, prefix{text: bytes.Clone(in.Bytes()), clockMs: in.Int(), lifted: in.Bool()}
+	at, _ := search(p.all, added.text)
+	if len(added.text) == 0 || at < len(p.all) || added.clockMs > l.space.nowMs || added.lifted && p.longest(added.text) == nil {
 		in.Fail()
+		return
 	}
+	p.insert(at, added)
 }
 
-func (l *Loader) loadField(in *wire.Reader) {
-	name, deadlineMs, order, text := in.Bytes(), readDeadline(in), in.Uint(), in.Bytes()
-	h := l.hash.hash
-	body := l.add(in, &l.fields, &h.fields, name, deadlineMs, orderBytes+len(text), nil)
-	binary.LittleEndian.PutUint64(body, order)
-	copy(body[orderBytes:], text)
-	if l.fieldsLeft--; l.fieldsLeft == 0 {
-		l.fields.Flush()
-		l.db.book(l.hash.code, h)
-		l.add(in, &l.records, &l.db.keys, l.hash.name, h.endMs(), 0, h)
+func (l *Loader) loadSweep(in *wire.Reader) {
+	for _, place := range [...]*deadline{&l.db.swept.keys, &l.db.swept.seals, &l.db.swept.fields} {
+		if *place = (deadline{readDeadline(in), in.Uint()}); place.atMs > l.space.nowMs || len(l.db.prefixes.all) == 0 {
+			in.Fail()
+		}
 	}
 }
 

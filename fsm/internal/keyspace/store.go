@@ -8,18 +8,18 @@ import (
 
 const deadlineBytes = 8
 
-// What a record, a deadline and a hash are taken to cost beside the lengths of names and values.
+// What a record, a deadline and a collection are taken to cost beside the lengths of names and values.
 // They decide which writes get -OOM, so changing them needs a new feature level.
 const (
-	recordOverheadBytes   = 40
-	deadlineOverheadBytes = 32
-	hashOverheadBytes     = 192
+	recordOverheadBytes     = 40
+	deadlineOverheadBytes   = 32
+	collectionOverheadBytes = 192
 )
 
-// store holds named records that can expire: a database's keys, its seals, its ONCE IDs, or a hash's fields.
+// store holds named records that can expire: a database's keys, its seals, its ONCE IDs, or a collection's fields.
 // Dead records stay until they are deleted.
 type store struct {
-	table     table.Table[hash] // a value is the deadline, then the body
+	table     table.Table[collection] // a value is the deadline, then the body
 	deadlines deadlines
 	bytes     int64
 }
@@ -29,10 +29,10 @@ type record struct {
 	code       uint64
 	name, body []byte
 	deadlineMs int64
-	hash       *hash // only for a key that holds one
+	collection *collection // only for a key that holds one
 }
 
-func unpack(r table.Record[hash]) record {
+func unpack(r table.Record[collection]) record {
 	return record{r.Hash, r.Key, r.Value[deadlineBytes:], int64(binary.LittleEndian.Uint64(r.Value)), r.Ref}
 }
 
@@ -59,7 +59,7 @@ func (s *store) live(code uint64, name []byte, nowMs int64) (record, bool) {
 }
 
 // put gives the record's body, which keeps what it held and is padded with zeros, for the caller to fill in.
-func (s *store) put(g table.Generation, code uint64, name []byte, deadlineMs int64, bodyBytes int, h *hash) []byte {
+func (s *store) put(g table.Generation, code uint64, name []byte, deadlineMs int64, bodyBytes int, h *collection) []byte {
 	value, oldBytes := s.table.Put(g, code, name, deadlineBytes+bodyBytes, h)
 	return s.book(code, name, deadlineMs, value, oldBytes)
 }
@@ -82,8 +82,22 @@ func (s *store) delete(g table.Generation, r record) {
 	s.table.Delete(g, r.code, r.name)
 }
 
+// remove is delete by name, for a record that may be missing.
+func (s *store) remove(g table.Generation, code uint64, name []byte) {
+	if r, found := s.get(code, name); found {
+		s.delete(g, r)
+	}
+}
+
+// setDeadline changes the deadline of a record that holds no collection, if it is there.
+func (s *store) setDeadline(g table.Generation, code uint64, name []byte, deadlineMs int64) {
+	if r, found := s.get(code, name); found {
+		s.put(g, code, name, deadlineMs, len(r.body), nil)
+	}
+}
+
 func (s *store) ascend(fromCode uint64, visit func(record) bool) {
-	s.table.Ascend(fromCode, func(r table.Record[hash]) bool { return visit(unpack(r)) })
+	s.table.Ascend(fromCode, func(r table.Record[collection]) bool { return visit(unpack(r)) })
 }
 
 // firstWith finds, among the records that share a code, the first that matches.

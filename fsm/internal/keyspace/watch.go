@@ -71,13 +71,18 @@ func (db *DB) watchKey(w *watch, name []byte) {
 		return
 	}
 	all.add(w, key)
-	if r, found := db.keys.live(code, name, nowMs); found {
-		w.databases |= 1 << db.number
-		w.endMs = earlier(w.endMs, r.deadlineMs)
-		if r.hash != nil {
-			fields := &r.hash.fields.deadlines
-			w.endMs = earlier(w.endMs, fields.atRank(fields.passed(nowMs)))
-		}
+	r, found := db.keys.get(code, name)
+	if !found || db.dead(r) {
+		return
+	}
+	w.databases |= 1 << db.number
+	if db.value(&r).suspended {
+		return
+	}
+	w.endMs = earlier(w.endMs, r.deadlineMs)
+	if r.collection != nil {
+		fields := &r.collection.fields.deadlines
+		w.endMs = earlier(w.endMs, fields.atRank(fields.passed(nowMs)))
 	}
 }
 
@@ -152,5 +157,11 @@ func (all *watches) breakOnWrite(key uint64) {
 func (all *watches) breakOnFlush(db int) {
 	for _, w := range all.byID {
 		w.broken = w.broken || w.databases&(1<<db) != 0
+	}
+}
+
+func (all *watches) breakAllIn(db int) {
+	for _, w := range all.byID {
+		w.broken = w.broken || slices.ContainsFunc(w.keys, func(key uint64) bool { return key&maxTie == uint64(db) })
 	}
 }

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,6 +28,7 @@ type fakeNode struct {
 	err     error
 	digests []cluster.Digest
 	calls   []string
+	state   *fsm.Machine // nil for an empty one
 }
 
 func (n *fakeNode) note(call string) error { n.calls = append(n.calls, call); return n.err }
@@ -39,7 +41,7 @@ func (n *fakeNode) TransferLeader(_ context.Context, name string) error {
 	return n.note("transfer " + name)
 }
 func (n *fakeNode) Snapshot(context.Context) (*fsm.Snapshot, error) {
-	return fsm.New().Snapshot(), n.err
+	return cmp.Or(n.state, fsm.New()).Snapshot(), n.err
 }
 func (n *fakeNode) Verify(context.Context) (uint64, []cluster.Digest, error) {
 	return 7, n.digests, n.err
@@ -85,6 +87,29 @@ func TestOnlyTheAdminChangesOrBacksUp(t *testing.T) {
 	}
 }
 
+func TestAnExportThatRequiresSealsIsRefusedForAnOpenKey(t *testing.T) {
+	var request fsm.Request
+	request.Add(words("MSET nov:a 1 dec:a 2"))
+	request.Add(words("SEALPREFIX nov:"))
+	node := &fakeNode{state: fsm.New()}
+	for i, proposal := range [][]byte{
+		fsm.Registration{Member: fsm.Member{ID: "a", Name: "a", Level: fsm.Level, Boot: 1}, Origin: 1}.Encode(),
+		fsm.RaiseLevel(fsm.Level),
+		fsm.Batch{Origin: 1, Sequence: 1, Requests: []*fsm.Request{&request}}.Encode(),
+	} {
+		if _, err := node.state.Apply(uint64(i+1), fsm.Stamp{TimeMs: 1}.Entry(proposal)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	a := newAdmin(t, node)
+	if got := ask(t, a, false, "export format csv db 0 match nov:* require sealed"); !strings.Contains(fmt.Sprint(got), "0,nov:a,,1,,true") {
+		t.Errorf("the sealed period gave %v", got)
+	}
+	if got := ask(t, a, false, "export require sealed"); len(got) != 1 || got[0].String() != `-REFUSED the key "dec:a" in database 0 is not sealed` {
+		t.Errorf("all keys gave %v", got)
+	}
+}
+
 func TestErrors(t *testing.T) {
 	for _, c := range []struct {
 		line string
@@ -101,6 +126,7 @@ func TestErrors(t *testing.T) {
 		{"member remove " + strings.Repeat("x", 5000), nil, "-ERR an argument of TALLY is limited to 4096 bytes"},
 		{"export db", nil, "-ERR syntax error"},
 		{"export colour red", nil, "-ERR syntax error"},
+		{"export require open", nil, "-ERR syntax error"},
 		{"export db 16", nil, "-ERR DB index is out of range"},
 		{"export db -1", nil, "-ERR DB index is out of range"},
 		{"export format xml", nil, "-ERR FORMAT must be csv or jsonl"},

@@ -55,6 +55,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 		emit(prometheus.GaugeValue, "expiring_keys", "Keys in the database that have a deadline.", float64(database.Expiring), labels)
 	}
 	gauge("sealed_keys", "Sealed keys.", float64(state.SealedKeys))
+	gauge("sealed_prefixes", "Sealed prefixes.", float64(state.SealedPrefixes))
 	gauge("once_ids", "ONCE IDs that are remembered.", float64(state.OnceIDs))
 	gauge("scripts", "Scripts in the cache.", float64(state.Scripts))
 	gauge("watches", "Connections of the cluster that watch keys.", float64(state.Watches))

@@ -27,6 +27,7 @@ type Status struct {
 	FailuresTolerated int      `json:"failures_tolerated"`
 	Keys              int64    `json:"keys"`
 	SealedKeys        int64    `json:"sealed_keys"`
+	SealedPrefixes    int64    `json:"sealed_prefixes"`
 	OnceIDs           int64    `json:"once_ids"`
 	MemoryBytes       uint64   `json:"memory_bytes"`
 	MaxMemoryBytes    uint64   `json:"max_memory_bytes"` // 0: no limit
@@ -90,7 +91,7 @@ func (a *Admin) status() Status {
 		Role: node.Role, Serving: node.Serving, Unready: node.Unready, Leader: node.Leader,
 		Term: node.Term, AppliedIndex: node.AppliedIndex, FeatureLevel: node.State.Level,
 		Voters: node.Voters, LiveVoters: node.LiveVoters, FailuresTolerated: node.FailuresTolerated,
-		SealedKeys: int64(node.State.SealedKeys), OnceIDs: int64(node.State.OnceIDs),
+		SealedKeys: int64(node.State.SealedKeys), SealedPrefixes: int64(node.State.SealedPrefixes), OnceIDs: int64(node.State.OnceIDs),
 		MemoryBytes: node.State.MemoryBytes, MaxMemoryBytes: node.MaxMemoryBytes, FreeDiskBytes: node.FreeDiskBytes,
 		Members: []Member{}, Warnings: append([]string{}, node.Warnings...),
 	}

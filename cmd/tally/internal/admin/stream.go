@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -31,7 +32,11 @@ func (a *Admin) export(ctx context.Context, args []string, out io.Writer) error 
 		return err
 	}
 	return a.stream(ctx, a.exports, out, func(snapshot *fsm.Snapshot, pieces *pieceWriter) (int64, error) {
-		return export.Write(pieces, snapshot, options)
+		rows, err := export.Write(pieces, snapshot, options)
+		if errors.Is(err, export.ErrNotSealed) {
+			return 0, errorReply(CodeRefused + " " + err.Error())
+		}
+		return rows, err
 	})
 }
 
@@ -48,6 +53,10 @@ func parseExport(args []string) (export.Options, error) {
 			options.Format = export.Format(strings.ToLower(value))
 			if options.Format != export.CSV && options.Format != export.JSONL {
 				return options, errorReply("ERR FORMAT must be csv or jsonl")
+			}
+		case "REQUIRE":
+			if options.RequireSealed = strings.EqualFold(value, "sealed"); !options.RequireSealed {
+				return options, errSyntax
 			}
 		case "DB":
 			db, err := strconv.Atoi(value)

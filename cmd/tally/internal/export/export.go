@@ -2,6 +2,7 @@
 package export
 
 import (
+	"errors"
 	"fmt"
 	"io"
 
@@ -29,11 +30,16 @@ const (
 	chunkMatchSteps = 64 << 20
 )
 
+// ErrNotSealed is wrapped by the error for a key that fails Options.RequireSealed.
+var ErrNotSealed = errors.New("not sealed")
+
 // Options select the rows of an export and their form.
 type Options struct {
 	Format Format
 	Match  string // a glob on the key
 	DB     int
+	// RequireSealed makes the export fail before its first row if a selected key is not sealed.
+	RequireSealed bool
 }
 
 // Source yields the records to export. A *fsm.Snapshot is one.
@@ -43,10 +49,34 @@ type Source interface {
 
 // Write sends the selected records to out and returns their number. Each write holds whole rows, or is empty.
 func Write(out io.Writer, source Source, options Options) (rows int64, err error) {
+	if options.RequireSealed {
+		if err := pass(out, source, options, &chunk{add: requireSealed}); err != nil {
+			return 0, err
+		}
+	}
 	chunk := newChunk(options.Format)
+	add := chunk.add
+	chunk.add = func(record fsm.Record) error {
+		rows++
+		return add(record)
+	}
+	err = pass(out, source, options, chunk)
+	return rows, err
+}
+
+func requireSealed(record fsm.Record) error {
+	const maxQuotedBytes = 200
+	if record.Sealed {
+		return nil
+	}
+	return fmt.Errorf("the key %q in database %d is %w", record.Key[:min(len(record.Key), maxQuotedBytes)], record.DB, ErrNotSealed)
+}
+
+// pass adds the selected records to a chunk, which it flushes now and then, and at the end.
+func pass(out io.Writer, source Source, options Options, chunk *chunk) error {
 	pattern := []byte(options.Match)
 	records, steps := 0, int64(0)
-	err = source.Each(func(record fsm.Record) error {
+	err := source.Each(func(record fsm.Record) error {
 		if options.DB == AllDatabases || options.DB == record.DB {
 			budget := int64(chunkMatchSteps)
 			matched, finished := glob.MatchWithin(pattern, record.Key, &budget)
@@ -55,7 +85,6 @@ func Write(out io.Writer, source Source, options Options) (rows int64, err error
 			}
 			steps += chunkMatchSteps - budget
 			if matched {
-				rows++
 				if err := chunk.add(record); err != nil {
 					return err
 				}
@@ -68,7 +97,7 @@ func Write(out io.Writer, source Source, options Options) (rows int64, err error
 		return chunk.flush(out)
 	})
 	if err != nil {
-		return rows, err
+		return err
 	}
-	return rows, chunk.flush(out)
+	return chunk.flush(out)
 }

@@ -128,3 +128,19 @@ func TestWriteErrorEndsTheExport(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestRequireSealedWritesAllRowsOrNone(t *testing.T) {
+	closed := counter("nov:a", "1")
+	closed.Sealed = true
+	source := append(slices.Repeat(records{closed}, 2*chunkRecords), counter("dec:a", "2"))
+	options := Options{Format: CSV, Match: "nov:*", DB: AllDatabases}
+	want := text(t, source, options)
+	if options.RequireSealed = true; text(t, source, options) != want {
+		t.Error("the rows differ from those of a plain export")
+	}
+	var out strings.Builder
+	options.Match = "*"
+	if _, err := Write(&out, source, options); err == nil || !strings.Contains(err.Error(), `"dec:a"`) || out.Len() > 0 {
+		t.Errorf("wrote %d bytes, and gave %v", out.Len(), err)
+	}
+}

@@ -52,6 +52,9 @@ func (c Cluster) Export(ctx context.Context, out io.Writer, options export.Optio
 	if options.DB != export.AllDatabases {
 		args = append(args, "DB", strconv.Itoa(options.DB))
 	}
+	if options.RequireSealed {
+		args = append(args, "REQUIRE", "SEALED")
+	}
 	end, err := c.stream(ctx, out, args...)
 	return end.count, err
 }

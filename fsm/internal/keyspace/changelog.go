@@ -1,0 +1,121 @@
+package keyspace
+
+import "bytes"
+
+const (
+	changeOverheadBytes = 256 // decides when a recording is too much work, so changing it needs a new feature level
+
+	// A changeLog keeps no more room than this for the next recording.
+	maxKeptChanges   = 1 << 10
+	maxKeptTextBytes = 64 << 10
+)
+
+// A change is an edit that has been made, with what it replaced. It owns its bytes.
+type change struct {
+	op         op
+	db         *DB
+	code       uint64
+	key, field []byte
+	old, new   content
+	offset     int // of both texts within the string, for opOverwrite
+
+	// What no command sees, but a snapshot holds.
+	oldLength      int
+	oldNextOrder   uint64
+	oldSweptFields deadline
+}
+
+// content is what a key, a field or a seal holds. It may be dead.
+type content struct {
+	exists     bool
+	body       []byte // left out if only the deadline changes
+	deadlineMs int64
+	collection *collection
+}
+
+// A changeLog lists the changes since Record, the oldest first.
+type changeLog struct {
+	recording     bool
+	changes       []change
+	texts         []byte // room for their short texts
+	bytes         int64
+	changesBefore uint64
+}
+
+// Record starts to list the changes to keys, until Commit or Undo. Meanwhile the clock must stand still, and there
+// must be no Freeze, Collect, Flush or Remember, and no change to the sealed prefixes.
+func (k *Keyspace) Record() { k.log.recording, k.log.changesBefore = true, k.changes }
+
+// RecordedBytes estimates the memory that the recording takes.
+func (k *Keyspace) RecordedBytes() int64 { return k.log.bytes }
+
+// Commit ends the recording, and lets its changes stand.
+func (k *Keyspace) Commit() {
+	for i := range k.log.changes {
+		c := &k.log.changes[i]
+		k.watches.breakOnWrite(watchedKey(c.db.number, c.code))
+	}
+	k.log.reset()
+}
+
+func (l *changeLog) reset() {
+	clear(l.changes)
+	*l = changeLog{changes: l.changes[:0], texts: l.texts[:0]}
+	if cap(l.changes) > maxKeptChanges {
+		l.changes = nil
+	}
+}
+
+// keep copies a text.
+func (l *changeLog) keep(text []byte) []byte {
+	l.bytes += int64(len(text))
+	start := len(l.texts)
+	if start+len(text) > maxKeptTextBytes {
+		return append([]byte(nil), text...)
+	}
+	l.texts = append(l.texts, text...)
+	return l.texts[start:len(l.texts):len(l.texts)]
+}
+
+// record lists an edit that is about to be made.
+func (l *changeLog) record(w *Writer, e *edit) {
+	if !w.nameKept {
+		w.name, w.nameKept = l.keep(w.name), true
+	}
+	c := change{op: e.op, db: w.db, code: w.code, key: w.name, field: l.keep(e.field), offset: e.offset, oldSweptFields: w.db.swept.fields}
+	c.new = content{exists: true, body: l.keep(e.text), deadlineMs: e.deadlineMs}
+
+	var old record
+	switch {
+	case e.op.onField():
+		old, c.old.exists = w.collection.fields.get(w.db.space.code(e.field), e.field)
+		c.oldNextOrder = w.collection.nextOrder
+	case e.op == opSeal || e.op == opUnseal:
+		old, c.old.exists = w.db.seals.get(w.code, w.name)
+	default:
+		old, c.old.exists = w.db.keys.get(w.code, w.name)
+	}
+	c.old.deadlineMs, c.oldLength = old.deadlineMs, len(old.body)
+	if old.collection != nil {
+		// Once owned it is never copied again, so that later changes to it, and their undoing, reach this pointer.
+		c.old.collection, c.old.deadlineMs = w.own(), w.DeadlineMs
+	}
+
+	switch e.op {
+	case opSet, opSetField:
+		c.old.body = l.keep(old.body)
+	case opDelete, opDeleteField, opUnseal:
+		c.old.body, c.new.exists = l.keep(old.body), false
+	case opOverwrite:
+		c.old.body = l.keep(old.body[min(e.offset, len(old.body)):min(e.offset+len(e.text), len(old.body))])
+		c.new.deadlineMs = old.deadlineMs
+	case opAdopt:
+		c.new.collection, c.new.deadlineMs = w.collection, w.DeadlineMs
+	case opDeadline, opFieldDeadline, opSeal:
+	}
+	l.changes, l.bytes = append(l.changes, c), l.bytes+changeOverheadBytes
+}
+
+func (c *change) sameKey(other *change) bool {
+	return c.db == other.db && c.code == other.code && bytes.Equal(c.key, other.key)
+}

@@ -1,0 +1,176 @@
+package keyspace
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"slices"
+)
+
+// These decide results, so changing one needs a new feature level.
+const (
+	maxPrefixBytes    = 1024
+	maxSealedPrefixes = 10_000                // in all databases together
+	maxPrefixEntries  = 2 * maxSealedPrefixes // with the lifted ones
+)
+
+var (
+	errPrefixLength  = fmt.Errorf("ERR a sealed prefix has 1 to %d bytes", maxPrefixBytes)
+	errPrefixesFull  = fmt.Errorf("ERR at most %d prefixes may be sealed", maxSealedPrefixes)
+	errPrefixEntries = fmt.Errorf("ERR at most %d prefixes may be sealed, or unsealed under a later seal", maxPrefixEntries)
+)
+
+// A prefix stops the clock of the keys that start with it.
+type prefix struct {
+	text    []byte
+	clockMs int64 // never later than that of a shorter prefix that covers it
+	// A prefix that is unsealed while a shorter one covers it stays for as long as one does, as lifted.
+	// Its clock keeps alive the keys that were alive, thanks to it, when the shorter one was sealed.
+	lifted bool
+}
+
+type prefixes struct {
+	all    []prefix // ordered by text
+	sealed int      // those that are not lifted
+	bytes  int64
+}
+
+func search(all []prefix, text []byte) (at int, found bool) {
+	return slices.BinarySearchFunc(all, text, func(p prefix, text []byte) int { return bytes.Compare(p.text, text) })
+}
+
+// longest gives the longest prefix of name, or nil. Even a lifted one means that the name is sealed.
+func (p *prefixes) longest(name []byte) *prefix {
+	for all := p.all; len(all) > 0; {
+		at, found := search(all, name)
+		if found {
+			return &all[at]
+		} else if at == 0 {
+			break
+		}
+		// Any prefix of name is also one of the text that comes just before it.
+		before, shared := &all[at-1], 0
+		for shared < min(len(before.text), len(name)) && before.text[shared] == name[shared] {
+			shared++
+		}
+		if shared == len(before.text) {
+			return before
+		}
+		all, name = all[:at-1], name[:shared]
+	}
+	return nil
+}
+
+// clock gives the time by which a key's deadlines are judged.
+func (p *prefixes) clock(name []byte, nowMs int64) (clockMs int64, suspended bool) {
+	if longest := p.longest(name); longest != nil {
+		return longest.clockMs, true
+	}
+	return nowMs, false
+}
+
+func (p *prefixes) insert(at int, added prefix) {
+	p.all = slices.Insert(p.all, at, added)
+	if p.bytes += recordBytes(added.text, 0, Never); !added.lifted {
+		p.sealed++
+	}
+}
+
+// lift unseals one prefix, and drops the lifted ones whose clock no longer matters.
+func (p *prefixes) lift(at int) {
+	lifted := &p.all[at]
+	lifted.lifted = true
+	p.sealed--
+	text, end := lifted.text, at+1
+	switch cover := p.longest(text[:len(text)-1]); {
+	case cover == nil:
+		for end < len(p.all) && bytes.HasPrefix(p.all[end].text, text) {
+			end++
+		}
+	case cover.clockMs != lifted.clockMs:
+		return
+	}
+	var cover []byte
+	kept := at
+	for _, entry := range p.all[at:end] {
+		if cover == nil || !bytes.HasPrefix(entry.text, cover) {
+			if entry.lifted {
+				p.bytes -= recordBytes(entry.text, 0, Never)
+				continue
+			}
+			cover = entry.text
+		}
+		p.all[kept] = entry
+		kept++
+	}
+	p.all = slices.Delete(p.all, kept, end)
+}
+
+// SealPrefix closes every key that starts with text to writes, and suspends its deadlines. It reports whether
+// the prefix was open. It touches no key.
+func (db *DB) SealPrefix(text []byte) (sealed bool, err error) {
+	if len(text) == 0 || len(text) > maxPrefixBytes {
+		return false, errPrefixLength
+	}
+	p := &db.prefixes
+	at, found := search(p.all, text)
+	switch sealed, entries := db.space.countPrefixes(); {
+	case found && !p.all[at].lifted:
+		return false, nil
+	case sealed >= maxSealedPrefixes:
+		return false, errPrefixesFull
+	case found:
+		p.all[at].lifted = false
+		p.sealed++
+	case entries >= maxPrefixEntries:
+		return false, errPrefixEntries
+	default:
+		clockMs, _ := p.clock(text, db.space.nowMs)
+		p.insert(at, prefix{text: bytes.Clone(text), clockMs: clockMs})
+	}
+	db.prefixesChanged()
+	return true, nil
+}
+
+// UnsealPrefix undoes SealPrefix, so that deadlines apply again. It reports whether the prefix was sealed.
+func (db *DB) UnsealPrefix(text []byte) bool {
+	at, found := search(db.prefixes.all, text)
+	if !found || db.prefixes.all[at].lifted {
+		return false
+	}
+	db.prefixes.lift(at)
+	db.swept = sweep{}
+	db.prefixesChanged()
+	return true
+}
+
+// prefixesChanged breaks every watch on the database, since a watch doesn't know the names of its keys.
+func (db *DB) prefixesChanged() {
+	db.space.changes++
+	db.space.watches.breakAllIn(db.number)
+}
+
+// PrefixChangeItems bounds the number of things that SealPrefix or UnsealPrefix passes over.
+func (db *DB) PrefixChangeItems() int { return len(db.prefixes.all) + db.space.watches.keyCount }
+
+// CountSealedPrefixes counts those that SealedPrefixes yields.
+func (db *DB) CountSealedPrefixes() int { return db.prefixes.sealed }
+
+// SealedPrefixes yields the sealed prefixes in the order of their bytes. They are not to be changed.
+func (db *DB) SealedPrefixes() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for _, p := range db.prefixes.all {
+			if !p.lifted && !yield(p.text) {
+				return
+			}
+		}
+	}
+}
+
+func (k *Keyspace) countPrefixes() (sealed, entries int) {
+	for i := range k.databases {
+		p := &k.databases[i].prefixes
+		sealed, entries = sealed+p.sealed, entries+len(p.all)
+	}
+	return sealed, entries
+}

@@ -1,0 +1,45 @@
+package keyspace
+
+import (
+	"bytes"
+
+	"tally/internal/wire"
+)
+
+type stringType struct{}
+
+func (stringType) name() string { return "string" }
+
+func (stringType) size(v *Value) (items int, storedBytes int64) { return 0, int64(len(v.Text)) }
+
+func (stringType) copyTo(w *Writer, v *Value) { w.SetText(bytes.Clone(v.Text), v.DeadlineMs) }
+
+func (stringType) recordKind() byte { return recordString }
+
+func (stringType) write(e *encoder, key record) bool {
+	return e.plain(recordString, key.name, key.deadlineMs, key.body)
+}
+
+func (stringType) load(l *Loader, in *wire.Reader) { l.loadRecord(in, &l.db.keys) }
+
+func (stringType) rows(v Value, row Item, visit func(Item) bool) bool {
+	row.Text = v.Text
+	return visit(row)
+}
+
+// SetText makes the key a string, whatever it was.
+func (w *Writer) SetText(text []byte, deadlineMs int64) {
+	w.apply(&edit{op: opSet, text: text, deadlineMs: deadlineMs})
+}
+
+// Overwrite writes text into a string or a missing key, which it pads with zeros up to the offset.
+func (w *Writer) Overwrite(offset int, text []byte) {
+	w.apply(&edit{op: opOverwrite, text: text, offset: offset})
+}
+
+// resize cuts a string or pads it with zeros, and gives its bytes to fill in.
+func (w *Writer) resize(textBytes int) []byte {
+	w.Kind, w.collection = String, nil
+	w.Text = w.db.keys.put(w.db.space.generation, w.code, w.name, w.DeadlineMs, textBytes, nil)
+	return w.Text
+}
