@@ -21,8 +21,9 @@ return n`
 type call struct {
 	input    history.Input
 	commands [][]string
-	once     bool // resend it until it is answered
-	watched  bool // the commands depend on a read under WATCH, which comes first
+	once     bool       // resend it until it is answered
+	repeat   [][]string // what to send in place of commands, once they have been answered
+	watched  bool       // the commands depend on a read under WATCH, which comes first
 }
 
 // A kind is one workload: how its objects are read and written. Amounts are large and random,
@@ -33,16 +34,18 @@ type kind struct {
 	timed   bool // reading it may need the log
 	read    func(key string) []string
 	write   func(key string, amount int64) call
+	// writeAtLevel2 takes turns with write once the cluster has been seen at that feature level.
+	writeAtLevel2 func(key string, amount int64) call
 }
 
 var kinds = []kind{
 	{name: "counter", read: get, write: increment},
 	{name: "hash", read: func(key string) []string { return []string{"HMGET", key, "a", "b"} }, write: incrementField},
-	{name: "transfer", read: getAccounts, write: transfer},
+	{name: "transfer", read: getAccounts, write: transfer, writeAtLevel2: transferAtomically},
 	{name: "window", expires: true, timed: true, read: get, write: window(shortWindowMs)},
 	{name: "long-window", timed: true, read: get, write: window(longWindowMs)},
-	{name: "once", read: get, write: incrementOnce},
-	{name: "seal", read: get, write: incrementOrSeal},
+	{name: "once", read: get, write: incrementOnce, writeAtLevel2: incrementOnceAs},
+	{name: "seal", read: get, write: incrementOrSeal, writeAtLevel2: incrementOrSealPrefix},
 }
 
 func get(key string) []string         { return []string{"GET", key} }

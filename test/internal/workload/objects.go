@@ -48,8 +48,9 @@ func newObjects() *objects {
 	return o
 }
 
+// open pads the number in a key, so that none is a prefix of another.
 func (o *objects) open(k *kind) lane {
-	next := object{fmt.Sprint(k.name, "-", len(o.all)), k}
+	next := object{fmt.Sprintf("%s-%08d", k.name, len(o.all)), k}
 	o.all = append(o.all, next)
 	return lane{current: next}
 }
@@ -102,6 +103,9 @@ func (o *onces) remember(a attempt) {
 	defer o.mu.Unlock()
 	input := history.Input{Object: a.input.Object, Action: history.Repeat, Expected: a.op.Output.Values}
 	o.answered = append(o.answered, call{input: input, commands: a.commands})
+	if a.repeat != nil {
+		o.answered = append(o.answered, call{input: input, commands: a.repeat})
+	}
 }
 
 func (o *onces) takeUnanswered() (taken []attempt) {

@@ -107,6 +107,8 @@ func (s *session) interpret(in history.Input, value client.Value, err error) his
 		return history.Output{Outcome: history.Refused}
 	case code == "SEALED":
 		return history.Output{Outcome: history.Sealed}
+	case code == undoneCode:
+		return history.Output{Outcome: history.Refused}
 	case code == "UNKNOWN":
 	case code != "":
 		s.w.surprise(fmt.Errorf("%+v got %w", in, err))
@@ -129,6 +131,8 @@ func (s *session) interpret(in history.Input, value client.Value, err error) his
 func valuesOf(in history.Input, value client.Value) (values history.Values, err error) {
 	items := value.Items
 	switch {
+	case len(items) == receiptItems:
+		return valuesOf(in, items[receiptItems-1])
 	case len(items) == len(values):
 	case len(items) > 0:
 		return values, fmt.Errorf("%d items", len(items))

@@ -1,5 +1,6 @@
 // Package workload runs clients on every node and records their history: counters, hashes,
-// transfers, windows, ONCE and SEAL, all mixed in the same pipelines.
+// transfers, windows, ONCE and SEAL, all mixed in the same pipelines. The commands of feature level 2 join in
+// once a node has listed them, so it also runs against release 1 and against a cluster that is being upgraded.
 package workload
 
 import (
@@ -38,6 +39,7 @@ type Workload struct {
 	onces     onces
 	posts     map[Node]*post
 	surprised atomic.Pointer[error]
+	level2    atomic.Bool
 	stop      context.CancelFunc
 	clients   sync.WaitGroup
 }
@@ -95,7 +97,9 @@ func (w *Workload) runClient(ctx context.Context, id int, node Node, random *ran
 		}
 		s := &session{w: w, id: id, conn: conn}
 		for ctx.Err() == nil && !s.broken {
-			w.runPipeline(s, w.posts[node], random)
+			if s.learnLevel(); !s.broken {
+				w.runPipeline(s, w.posts[node], random)
+			}
 			time.Sleep(time.Duration(random.Int64N(int64(w.pace.MaxPause))))
 		}
 		s.close()
@@ -132,7 +136,11 @@ func (w *Workload) draw(random *rand.Rand, readOnly bool) (calls []call) {
 			continue
 		}
 		o := w.objects.forWriting(at)
-		calls = append(calls, o.bind(o.kind.write(o.key, 1+random.Int64N(maxAmount))))
+		write := o.kind.write
+		if o.kind.writeAtLevel2 != nil && w.level2.Load() && random.IntN(2) == 0 {
+			write = o.kind.writeAtLevel2
+		}
+		calls = append(calls, o.bind(write(o.key, 1+random.Int64N(maxAmount))))
 	}
 	if repeat, ok := w.onces.anyAnswered(random); ok && !readOnly && random.IntN(4) == 0 {
 		calls = append(calls, repeat)
