@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sort"
 )
 
 // These decide results, so changing one needs a new feature level.
@@ -36,19 +37,21 @@ type prefixes struct {
 }
 
 func search(all []prefix, text []byte) (at int, found bool) {
-	return slices.BinarySearchFunc(all, text, func(p prefix, text []byte) int { return bytes.Compare(p.text, text) })
+	return sort.Find(len(all), func(at int) int { return bytes.Compare(text, all[at].text) })
 }
 
 // longest gives the longest prefix of name, or nil. Even a lifted one means that the name is sealed.
 func (p *prefixes) longest(name []byte) *prefix {
-	for all := p.all; len(all) > 0; {
-		at, found := search(all, name)
-		if found {
-			return &all[at]
-		} else if at == 0 {
-			break
+	// Most names lie outside the range of the prefixes, which takes no search to tell.
+	for all := p.all; len(all) > 0 && bytes.Compare(name, all[0].text) >= 0; {
+		at := len(all)
+		if bytes.Compare(name, all[at-1].text) < 0 {
+			var found bool
+			if at, found = search(all, name); found {
+				return &all[at]
+			}
 		}
-		// Any prefix of name is also one of the text that comes just before it.
+		// Any prefix of name is also one of the last text that doesn't come after it.
 		before, shared := &all[at-1], 0
 		for shared < min(len(before.text), len(name)) && before.text[shared] == name[shared] {
 			shared++
