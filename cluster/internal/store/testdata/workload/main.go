@@ -139,12 +139,12 @@ func describe() {
 		must(dir.Log().GetLog(index, &entry))
 		fmt.Fprintf(digest, "%d %d %s", entry.Index, entry.Term, entry.Data)
 	}
-	fmt.Printf("boot %d, restored %v, term %d, vote %d %q, log %d to %d %.4x",
+	line := fmt.Sprintf("boot %d, restored %v, term %d, vote %d %q, log %d to %d %.4x",
 		identity.Boot, identity.Restored, term, voteTerm, votedFor, first, last(), digest.Sum(nil))
 	metas, _ := dir.Snapshots().List()
 	for _, meta := range metas {
 		servers := meta.Configuration.Servers
-		fmt.Printf(", snapshot %s, sole voter %v", meta.ID, len(servers) == 1 && string(servers[0].ID) == identity.NodeID)
+		line += fmt.Sprintf(", snapshot %s, sole voter %v", meta.ID, len(servers) == 1 && string(servers[0].ID) == identity.NodeID)
 	}
-	fmt.Println()
+	fmt.Println(line) // in one write: a failure in the background can end the program at any moment
 }
