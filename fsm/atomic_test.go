@@ -220,3 +220,24 @@ func TestTheDiskScreenSeesIntoAtomicAndPastAS(t *testing.T) {
 		t.Fatalf("the repeat gave %+v, %v", result, err)
 	}
 }
+
+func TestALimitUndoesAnAtomicWhateverItsScriptMakesOfIt(t *testing.T) {
+	n := newNode(t)
+	for _, field := range []string{"a", "b", "c"} {
+		n.do("HSET", "big", field, strings.Repeat("x", 12<<20))
+	}
+	longKey := strings.Repeat("k", 1<<20)
+	for _, c := range []struct{ script, want string }{
+		{"return redis.call('SEAL', 'big')", "-ERR reply exceeds"},
+		{"redis.pcall('SEAL', 'big') return 1", "-ERR reply exceeds"},
+		{"local f = {} for i = 1, 4000 do f[i] = 'f' end redis.pcall('HSET', KEYS[1], unpack(f)) return 1", "-ERR work limit"},
+	} {
+		if got := n.do("ONCE", "id", "ATOMIC", "2", "INCR", "n", "4", "EVAL", c.script, "1", longKey); !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s gave %.200s, want %s", c.script, got, c.want)
+		}
+		n.check("EXISTS n", ":0")
+		n.check("SEALED big", ":0")
+		n.check("RECEIPT id", "nil")
+	}
+	n.check("ATOMIC 2 INCR n", "[:1]")
+}

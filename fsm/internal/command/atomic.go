@@ -133,6 +133,7 @@ func (c *call) admitAll(args [][]byte) (count int, holdsScript bool, err error) 
 // runAll appends the array of the commands' replies, or returns the first error.
 func (c *call) runAll(args [][]byte, count int) error {
 	panics := c.Counters.Panics
+	c.limitMet = nil
 	c.beginReply()
 	c.array(count)
 	for inner := range commandsOf(args) {
@@ -144,6 +145,9 @@ func (c *call) runAll(args [][]byte, count int) error {
 			// The reply was built before it was dropped, and the step's own limit never saw it.
 			c.spend(maxReplyBytes / storedBytesPerWork)
 			return errReplyTooLarge
+		case c.limitMet != nil: // in a script, which may have caught it, or be telling of a write that won't stand
+			c.spend(int64(start / copiedBytesPerWork))
+			return c.limitMet
 		case reply.Kind(c.out[start]) == reply.KindError:
 			c.spend(int64(start / copiedBytesPerWork))
 			element, _ := reply.Next(c.out[start:])
@@ -156,6 +160,7 @@ func (c *call) runAll(args [][]byte, count int) error {
 // runRecorded runs a command at any depth of an ATOMIC. It pays for what is kept to undo it, which bounds that memory.
 func (c *call) runRecorded() error {
 	if c.allowance == 0 {
+		c.limitMet = errTooMuchWork
 		return errTooMuchWork
 	}
 	before, isScript := c.space().RecordedBytes(), c.cmd.runsScript()

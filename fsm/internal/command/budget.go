@@ -41,6 +41,7 @@ func (e *Executor) chargeArguments(args [][]byte) (totalBytes, longestBytes int)
 // afford counts any other work, or refuses it. A command must ask before it changes anything.
 func (e *Executor) afford(work int64) error {
 	if work > e.allowance {
+		e.limitMet = errTooMuchWork
 		return errTooMuchWork
 	}
 	e.spend(work)

@@ -62,7 +62,7 @@ func (c *call) dispatch(args [][]byte) {
 		c.out = reply.Error(c.out[:start], err.Error())
 	}
 	if c.overflow = c.overflow || len(c.out) > c.outLimit; c.overflow {
-		c.out = c.out[:start]
+		c.out, c.limitMet = c.out[:start], errReplyTooLarge
 	}
 }
 

@@ -44,6 +44,7 @@ type Executor struct {
 	entry    Entry
 	runner   *script.Runner
 	shortage error // why the data may not grow; settled before each step, and never inside one
+	limitMet error // the last limit on work or replies that a command has met; ATOMIC clears it and looks for it
 
 	work      int64 // done in this entry
 	allowance int64 // what the step may still spend on work that the size of its arguments does not bound
