@@ -241,3 +241,15 @@ func TestALimitUndoesAnAtomicWhateverItsScriptMakesOfIt(t *testing.T) {
 	}
 	n.check("ATOMIC 2 INCR n", "[:1]")
 }
+
+func TestOneCommandCannotKeepMoreThanTheLimitToUndo(t *testing.T) {
+	n := newNode(t)
+	var keys []string
+	for _, key := range strings.Split("abcdefghijklmnopq", "") {
+		n.check("SETRANGE "+key+" 15999999 x", ":16000000")
+		keys = append(keys, key)
+	}
+	n.check("ATOMIC 18 DEL "+strings.Join(keys, " "), "-ERR work limit")
+	n.check("EXISTS "+strings.Join(keys, " "), ":17")
+	n.check("ATOMIC 3 DEL a b", "[:2]")
+}

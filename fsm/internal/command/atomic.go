@@ -94,7 +94,7 @@ func atomic(c *call) error {
 	}
 	shortage, committed := c.shortage, false
 	c.shortage = nil
-	c.space().Record()
+	c.space().Record(c.allowance * storedBytesPerWork)
 	defer func() {
 		if c.shortage = shortage; !committed {
 			c.spend(c.space().RecordedBytes() / storedBytesPerWork)

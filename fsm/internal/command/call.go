@@ -69,7 +69,11 @@ func (c *call) dispatch(args [][]byte) {
 // run turns a panic into an error, because an entry that crashed one replica would crash all, at every start.
 func (c *call) run(args [][]byte) (err error) {
 	defer func() {
-		if recover() != nil {
+		switch recover().(type) {
+		case nil:
+		case keyspace.RecordingFull:
+			c.limitMet, err = errTooMuchWork, errTooMuchWork
+		default:
 			c.Counters.Panics++
 			err = failure("ERR internal error; the command may have been applied in part")
 		}

@@ -35,16 +35,22 @@ type content struct {
 
 // A changeLog lists the changes since Record, the oldest first.
 type changeLog struct {
-	recording     bool
-	changes       []change
-	texts         []byte // room for their short texts
-	bytes         int64
-	changesBefore uint64
+	recording       bool
+	changes         []change
+	texts           []byte // room for their short texts
+	bytes, maxBytes int64
+	changesBefore   uint64
 }
 
 // Record starts to list the changes to keys, until Commit or Undo. Meanwhile the clock must stand still, and there
 // must be no Freeze, Collect, Flush or Remember, and no change to the sealed prefixes.
-func (k *Keyspace) Record() { k.log.recording, k.log.changesBefore = true, k.changes }
+// Once the list has passed maxBytes, the next change panics with RecordingFull before it is made.
+func (k *Keyspace) Record(maxBytes int64) {
+	k.log.recording, k.log.maxBytes, k.log.changesBefore = true, maxBytes, k.changes
+}
+
+// RecordingFull stops a command halfway, which no handler could be trusted to do between its changes.
+type RecordingFull struct{}
 
 // RecordedBytes estimates the memory that the recording takes.
 func (k *Keyspace) RecordedBytes() int64 { return k.log.bytes }
@@ -79,6 +85,9 @@ func (l *changeLog) keep(text []byte) []byte {
 
 // record lists an edit that is about to be made.
 func (l *changeLog) record(w *Writer, e *edit) {
+	if l.bytes > l.maxBytes {
+		panic(RecordingFull{})
+	}
 	if !w.nameKept {
 		w.name, w.nameKept = l.keep(w.name), true
 	}

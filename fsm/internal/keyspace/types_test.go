@@ -58,7 +58,7 @@ func TestEveryKindWorksWithAllOfTheKeyspace(t *testing.T) {
 		}
 
 		before := records(k)
-		k.Record()
+		k.Record(1 << 20)
 		open(t, k, "b").CopyFrom(k.DB(0), []byte("a"))
 		open(t, k, "c").MoveFrom(open(t, k, "a"))
 		samples[kind](open(t, k, "c"))
@@ -89,7 +89,7 @@ func TestEveryKindWorksWithAllOfTheKeyspace(t *testing.T) {
 func TestAChangeIsListedWithWhatItReplaced(t *testing.T) {
 	k := New()
 	open(t, k, "n").SetText([]byte("1"), 50)
-	k.Record()
+	k.Record(1 << 20)
 	open(t, k, "n").SetText([]byte("2"), Never)
 	open(t, k, "h").SetField([]byte("f"), []byte("3"), 60)
 	var got []string
