@@ -150,10 +150,10 @@ func seed(index uint64, text string) Seed {
 
 func TestRestoreMakesASoleVoterThatJoinersMustCopy(t *testing.T) {
 	f := &fixture{t: t, path: filepath.Join(t.TempDir(), "data")}
-	must(t, Restore(f.path, seed(0, "restored")))
-	wantLine(t, Restore(f.path, seed(0, "again")), "not empty")
+	must(t, Restore(f.path, seed(0, "restored"), 0))
+	wantLine(t, Restore(f.path, seed(0, "again"), 0), "not empty")
 	f.reopen().wantRange(0, 0)
-	wantLine(t, Restore(f.path, seed(0, "again")), "in use")
+	wantLine(t, Restore(f.path, seed(0, "again"), 0), "in use")
 	self := f.Identity()
 	metas, _ := f.Snapshots().List()
 	if !self.Restored || self.ClusterID == "" || metas[0].Index != 2 || !reflect.DeepEqual(metas[0].Configuration, voters(self.NodeID)) {
