@@ -25,6 +25,10 @@ def commands(addr: str, limiter_script: str) -> None:
         expect(db.execute_command("ONCE", "event-1", "INCR", "hits"), 4)
     expect(list(db.scan_iter("h*")), [b"hits"])
     expect(db.info()["role"], "master")
+    # INFO tells of this node's own replica, which on a follower trails the leader's replies.
+    deadline = time.monotonic() + 10
+    while db.info("keyspace").get("db0", {}).get("keys") != 5 and time.monotonic() < deadline:
+        time.sleep(0.01)
     expect(db.info("keyspace")["db0"]["keys"], 5)
     db.client_setname("meter")
     described = db.client_info()
