@@ -34,6 +34,7 @@ type Config struct {
 	BootstrapExpect int      // bootstrap a cluster once exactly this many new nodes see each other
 	ClusterName     string   // nodes with different names refuse each other; an empty one agrees with any
 	Secret          string   // authenticates and encrypts all traffic between nodes; needed beyond loopback
+	SecondSecret    string   // accepted from other nodes beside Secret, and never used toward them
 
 	MaxMemoryBytes   uint64 // while this node leads, growing writes are refused past it; 0 for no limit
 	MinFreeDiskBytes uint64 // the least disk reserve; the node keeps more if its next snapshot needs more
@@ -56,6 +57,8 @@ func (c Config) Check() error {
 		return fmt.Errorf("--cluster-name must be at most %d bytes of text without control characters", maxNameBytes)
 	case c.BootstrapExpect < 0 || c.BootstrapExpect > maxFounders:
 		return fmt.Errorf("--bootstrap-expect must be from 1 to %d; most clusters have 3", maxFounders)
+	case c.SecondSecret != "" && c.Secret == "":
+		return errors.New("--second-cluster-secret needs --cluster-secret")
 	case c.MaxHandshakes < 0:
 		return errors.New("MaxHandshakes must not be negative")
 	case len(c.Advertise) > maxHostBytes || strings.Contains(c.Advertise, ":") && net.ParseIP(c.Advertise) == nil:

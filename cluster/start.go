@@ -73,7 +73,7 @@ func (s *startup) fail(err error) {
 // connect binds the ports, opens the directory and starts to talk to other nodes.
 func (s *startup) connect(starting context.Context) error {
 	c := s.config
-	keys, err := link.DeriveKeys(c.Secret)
+	keys, err := link.DeriveKeys(c.Secret, c.SecondSecret)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (s *startup) connect(starting context.Context) error {
 	}
 	rumors, err := gossip.Start(gossip.Config{
 		Self:    gossip.Node{ProcessID: self.ProcessID, GossipAddr: self.GossipAddr, PeerAddr: self.PeerAddr},
-		Network: c.Host.Network, Listener: bound.gossip, Packets: bound.packets, MaxHandshakes: c.MaxHandshakes, Key: keys.Gossip, Logger: c.Logger,
+		Network: c.Host.Network, Listener: bound.gossip, Packets: bound.packets, MaxHandshakes: c.MaxHandshakes, Keys: keys.Gossip, Logger: c.Logger,
 	})
 	if err != nil {
 		return fmt.Errorf("cannot gossip as %s: %w", self.GossipAddr, err)

@@ -26,8 +26,8 @@ func (c *conn) isAdmin() bool { return c.user == adminUser || c.server.config.Ad
 func (c *conn) signIn(user, password []byte) bool {
 	config, name := &c.server.config, defaultUser
 	switch {
-	case string(user) == defaultUser && (config.Password == "" || matches(password, config.Password)):
-	case string(user) == adminUser && config.AdminPassword != "" && matches(password, config.AdminPassword):
+	case string(user) == defaultUser && (config.Password == "" || matchesEither(password, config.Password, config.SecondPassword)):
+	case string(user) == adminUser && config.AdminPassword != "" && matchesEither(password, config.AdminPassword, config.SecondAdminPassword):
 		name = adminUser
 	default:
 		c.server.warn("a client gave a wrong user or password", "client", c.socket.RemoteAddr())
@@ -39,6 +39,12 @@ func (c *conn) signIn(user, password []byte) bool {
 	}
 	c.user, c.authenticated = name, true
 	return true
+}
+
+// matchesEither takes as long for the one as for the other. An empty second password is none.
+func matchesEither(given []byte, first, second string) bool {
+	isFirst, isSecond := matches(given, first), matches(given, second)
+	return isFirst || isSecond && second != ""
 }
 
 // matches compares hashes, so that its time tells neither the secret's bytes nor its length.

@@ -85,6 +85,10 @@ type Config struct {
 	AdminPassword string      // of the user "admin"; if empty, "default" has its rights
 	TLS           *tls.Config // if set, every client must use TLS
 
+	// SecondPassword and SecondAdminPassword are accepted beside the first ones, so that clients can move
+	// from one to the other. Neither counts without its first.
+	SecondPassword, SecondAdminPassword string
+
 	Version string // shown by INFO
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer

@@ -35,3 +35,21 @@ func readSecret(flag, value, path string) (string, error) {
 	}
 	return secret, nil
 }
+
+// A secretPair is a secret, and the one that is accepted beside it while it is being changed.
+type secretPair struct{ first, second string }
+
+// readSecretPair reads --flag and --second-flag, each as readSecret does.
+func readSecretPair(flag, value, path, secondValue, secondPath string) (pair secretPair, err error) {
+	if pair.first, err = readSecret(flag, value, path); err != nil {
+		return pair, err
+	}
+	if pair.second, err = readSecret("second-"+flag, secondValue, secondPath); err == nil && pair.second != "" && pair.first == "" {
+		err = fmt.Errorf("--second-%s needs --%s", flag, flag)
+	}
+	return pair, err
+}
+
+func (p secretPair) holds(secret string) bool {
+	return secret != "" && (secret == p.first || secret == p.second)
+}

@@ -40,6 +40,13 @@ type serveCmd struct {
 	TLSCert           string `group:"Security" name:"tls-cert" placeholder:"FILE" help:"Certificate for the client port, in PEM. Reloaded when it changes."`
 	TLSKey            string `group:"Security" name:"tls-key" placeholder:"FILE" help:"Its private key."`
 
+	SecondClusterSecret     string `group:"Changing a secret" placeholder:"SECRET" help:"Accepted from other nodes beside --cluster-secret."`
+	SecondClusterSecretFile string `group:"Changing a secret" placeholder:"FILE" help:"Read it from a file."`
+	SecondPassword          string `group:"Changing a secret" placeholder:"SECRET" help:"Accepted beside --password."`
+	SecondPasswordFile      string `group:"Changing a secret" placeholder:"FILE" help:"Read it from a file."`
+	SecondAdminPassword     string `group:"Changing a secret" placeholder:"SECRET" help:"Accepted beside --admin-password."`
+	SecondAdminPasswordFile string `group:"Changing a secret" placeholder:"FILE" help:"Read it from a file."`
+
 	RequestTimeout time.Duration `group:"Limits" default:"2.5s" help:"How long a command waits for a quorum. Past 3s, common clients resend by themselves."`
 	MaxClients     int           `group:"Limits" default:"10000" help:"Connections to the client port."`
 	MaxMemory      byteSize      `group:"Limits" default:"0" placeholder:"SIZE" help:"Refuse growing writes past this much data, such as 2GiB (off)."`
@@ -47,31 +54,36 @@ type serveCmd struct {
 }
 
 func (c *serveCmd) clusterConfig(log *slog.Logger) (cluster.Config, error) {
-	secret, err := readSecret("cluster-secret", c.ClusterSecret, c.ClusterSecretFile)
+	secrets, err := readSecretPair("cluster-secret", c.ClusterSecret, c.ClusterSecretFile, c.SecondClusterSecret, c.SecondClusterSecretFile)
 	return cluster.Config{
 		DataDir: c.Data, Name: c.Name, PeerListen: c.PeerListen, GossipListen: c.GossipListen,
 		Advertise: c.Advertise, ClientAddr: c.AdvertiseClient, Join: c.Join, BootstrapExpect: c.BootstrapExpect,
-		ClusterName: c.ClusterName, Secret: secret,
+		ClusterName: c.ClusterName, Secret: secrets.first, SecondSecret: secrets.second,
 		MaxMemoryBytes: uint64(c.MaxMemory), MinFreeDiskBytes: uint64(c.MinFreeDisk), Version: version, Logger: log,
 	}, err
 }
 
 func (c *serveCmd) respConfig(log *slog.Logger) (config resp.Config, err error) {
 	config = resp.Config{RequestTimeout: c.RequestTimeout, MaxClients: c.MaxClients, Version: version, Logger: log}
-	if config.Password, err = readSecret("password", c.Password, c.PasswordFile); err != nil {
+	client, err := readSecretPair("password", c.Password, c.PasswordFile, c.SecondPassword, c.SecondPasswordFile)
+	if err != nil {
 		return config, err
 	}
-	if config.AdminPassword, err = readSecret("admin-password", c.AdminPassword, c.AdminPasswordFile); err != nil {
+	admin, err := readSecretPair("admin-password", c.AdminPassword, c.AdminPasswordFile, c.SecondAdminPassword, c.SecondAdminPasswordFile)
+	if err != nil {
 		return config, err
 	}
+	config.Password, config.SecondPassword, config.AdminPassword, config.SecondAdminPassword = client.first, client.second, admin.first, admin.second
 	listen, err := net.ResolveTCPAddr("tcp", c.Listen)
 	switch {
 	case err != nil || c.Listen == "":
 		return config, fmt.Errorf("--listen %q is not a HOST:PORT of this machine", c.Listen)
 	case !listen.IP.IsLoopback() && config.Password == "" && !c.NoPassword:
 		return config, fmt.Errorf("--listen %s is beyond loopback; set --password, or waive it with --no-password", c.Listen)
-	case config.AdminPassword != "" && config.AdminPassword == config.Password:
-		return config, errors.New("--admin-password must differ from --password, or every client could act as admin")
+	case client.holds(admin.first):
+		return config, errors.New("--admin-password must differ from --password and --second-password, or every client could act as admin")
+	case client.holds(admin.second):
+		return config, errors.New("--second-admin-password must differ from --password and --second-password, or every client could act as admin")
 	case c.RequestTimeout <= 0:
 		return config, errors.New("--request-timeout must be above zero, such as 2.5s")
 	case c.MaxClients < 1:

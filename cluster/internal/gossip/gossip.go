@@ -43,7 +43,7 @@ type Config struct {
 	Network  network.Network
 	Listener net.Listener // gossip takes both over
 	Packets  net.PacketConn
-	Key      []byte
+	Keys     [][]byte // it encrypts with the first, and accepts any; without one, nothing is encrypted
 	Logger   *slog.Logger
 
 	MaxHandshakes int // see network.Serve
@@ -52,8 +52,9 @@ type Config struct {
 // Gossip is a node's part in its cluster's gossip. Clusters that share a secret would merge theirs on
 // meeting, so a node is taken in, and passed on to others, only once probes have shown it to be a member.
 type Gossip struct {
-	config Config
-	list   *memberlist.Memberlist
+	config  Config
+	keyring *memberlist.Keyring
+	list    *memberlist.Memberlist
 
 	mu        sync.Mutex
 	trusted   []string             // process IDs
@@ -64,6 +65,11 @@ type Gossip struct {
 // Start answers gossip. It talks to nobody before Join or LookUp.
 func Start(config Config) (g *Gossip, err error) {
 	g = &Gossip{config: config, members: map[string]Node{}, mentioned: map[string]time.Time{}}
+	if len(config.Keys) > 0 {
+		if g.keyring, err = memberlist.NewKeyring(config.Keys, config.Keys[0]); err != nil {
+			return nil, err
+		}
+	}
 	t := newTransport(config)
 	c := g.settings(t)
 	c.Events, c.Alive = delegate{g}, delegate{g}
@@ -75,7 +81,7 @@ func Start(config Config) (g *Gossip, err error) {
 
 func (g *Gossip) settings(t *transport) *memberlist.Config {
 	c := memberlist.DefaultLANConfig()
-	c.Name, c.SecretKey, c.TCPTimeout, c.Transport, c.Delegate = g.config.Self.ProcessID, g.config.Key, exchangeTimeout, t, delegate{g}
+	c.Name, c.Keyring, c.TCPTimeout, c.Transport, c.Delegate = g.config.Self.ProcessID, g.keyring, exchangeTimeout, t, delegate{g}
 	c.Logger = slog.NewLogLogger(g.config.Logger.Handler(), slog.LevelDebug)
 	return c
 }

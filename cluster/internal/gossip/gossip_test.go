@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"bytes"
 	"log/slog"
 	"slices"
 	"testing"
@@ -8,7 +9,7 @@ import (
 	"tally/internal/network"
 )
 
-func start(t *testing.T, name string) *Gossip {
+func start(t *testing.T, name string, keys ...[]byte) *Gossip {
 	t.Helper()
 	listener, err := network.System{}.Listen("127.0.0.1:0")
 	if err != nil {
@@ -19,12 +20,27 @@ func start(t *testing.T, name string) *Gossip {
 		t.Fatal(err)
 	}
 	self := Node{ProcessID: name, GossipAddr: listener.Addr().String(), PeerAddr: name + ":7379"}
-	g, err := Start(Config{Self: self, Network: network.System{}, Listener: listener, Packets: packets, Logger: slog.New(slog.DiscardHandler)})
+	g, err := Start(Config{Self: self, Network: network.System{}, Listener: listener, Packets: packets, Keys: keys, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(g.Close)
 	return g
+}
+
+func TestGossipUsesTheFirstKeyAndAcceptsEither(t *testing.T) {
+	before, after := bytes.Repeat([]byte{1}, 32), bytes.Repeat([]byte{2}, 32)
+	old, added, swapped, dropped := start(t, "old", before), start(t, "added", before, after), start(t, "swapped", after, before), start(t, "dropped", after)
+	for pair, talk := range map[[2]*Gossip]bool{
+		{old, added}: true, {added, swapped}: true, {swapped, dropped}: true, {old, swapped}: false, {added, dropped}: false,
+	} {
+		for i, asker := range pair {
+			seed := pair[1-i].config.Self
+			if nodes, err := asker.LookUp(seed.GossipAddr); (len(nodes) == 1) != talk {
+				t.Errorf("%s asks %s: %v, %v", asker.config.Self.ProcessID, seed.ProcessID, nodes, err)
+			}
+		}
+	}
 }
 
 func TestMembersOfTwoClustersNeverPassEachOtherOn(t *testing.T) {

@@ -12,10 +12,10 @@ import (
 	"tally/internal/network"
 )
 
-func startLink(t *testing.T, nodeID, clusterID, secret string) *Link {
+func startLink(t *testing.T, nodeID, clusterID string, secrets ...string) *Link {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	keys, keyErr := DeriveKeys(secret)
+	keys, keyErr := DeriveKeys(secrets...)
 	if err = errors.Join(err, keyErr); err != nil {
 		t.Fatal(err)
 	}
@@ -46,6 +46,23 @@ func TestCallsReachOnlyTheNodeMeant(t *testing.T) {
 		answer, err := caller.Call(t.Context(), "b", MethodPropose, payload)
 		if c.reached && !bytes.Equal(answer, payload) || !c.reached && !errors.Is(err, ErrNotDone) {
 			t.Errorf("%s: %d bytes, %v", name, len(answer), err)
+		}
+	}
+}
+
+func TestNodesTalkIfEachAcceptsTheOthersFirstSecret(t *testing.T) {
+	old, added, swapped, dropped := startLink(t, "old", "x", "old"), startLink(t, "added", "x", "old", "new"),
+		startLink(t, "swapped", "x", "new", "old"), startLink(t, "dropped", "x", "new")
+	for pair, talk := range map[[2]*Link]bool{
+		{old, added}: true, {added, swapped}: true, {swapped, dropped}: true,
+		{old, swapped}: false, {added, dropped}: false, {old, dropped}: false,
+	} {
+		for i, caller := range pair {
+			callee := pair[1-i]
+			caller.Locate(callee.nodeID, callee.listener.Addr().String())
+			if _, err := caller.Call(t.Context(), callee.nodeID, MethodPropose, nil); (err == nil) != talk {
+				t.Errorf("%s calls %s: %v", caller.nodeID, callee.nodeID, err)
+			}
 		}
 	}
 }
