@@ -150,11 +150,16 @@ func (c *call) open(kind keyspace.Kind) (keyspace.Writer, error) {
 	if err != nil {
 		return key, err
 	}
-	if err := checkKind(key.Kind, kind); err != nil || kind != keyspace.Hash {
+	if err := checkKind(key.Kind, kind); err != nil || kind == keyspace.String {
 		return key, err
 	}
-	// Each field that changes finds its key again, which takes long only if the name is.
+	// Each field or member that changes finds its key again, which takes long only if the name is.
 	return key, c.afford(int64(len(c.args[1])>>10) * nameKiBWork * int64(len(c.args)))
+}
+
+// affordEdits pays for changes to members of the first key, where the command's arguments don't bound their number.
+func (c *call) affordEdits(count int) error {
+	return c.afford(int64(count) * (storeWork + int64(len(c.args[1])>>10)*nameKiBWork))
 }
 
 func checkKind(got, want keyspace.Kind) error {

@@ -4,13 +4,15 @@ package keyspace
 type op uint8
 
 const (
-	opSet       op = iota // to a string, whatever it was
+	opSet       op = iota // to a string, whatever it was; or from missing to a packed value
 	opAdopt               // from missing, to the collection that the Writer holds
 	opDelete              // of the whole key
 	opOverwrite           // of part of a string
 	opDeadline
 	opSeal
 	opUnseal
+	opReform // from missing to empty, or from packed to the collection that the Writer holds; no command sees it
+	opMember
 
 	opSetField
 	opFieldDeadline
@@ -22,9 +24,11 @@ func (o op) onField() bool { return o >= opSetField }
 // An edit is a change that is about to be made to a Writer's key. It is never kept, so making one allocates nothing.
 type edit struct {
 	op          op
+	kind        Kind // for opSet and opReform
 	field, text []byte
 	offset      int
 	deadlineMs  int64
+	member      memberEdit
 }
 
 // apply is the one point that every change to a key passes. Only DB.Open gives a Writer, which is how seals are
@@ -50,7 +54,15 @@ func (w *Writer) perform(e *edit) {
 	case opSet:
 		db.unbook(w.code, w.collection)
 		w.DeadlineMs = e.deadlineMs
-		copy(w.resize(len(e.text)), e.text)
+		copy(w.resizeAs(e.kind, len(e.text)), e.text)
+	case opReform:
+		if w.collection == nil {
+			copy(w.resizeAs(e.kind, len(e.text)), e.text)
+		} else {
+			w.storeUnbooked()
+		}
+	case opMember:
+		w.editMember(&e.member)
 	case opAdopt:
 		w.storeUnbooked()
 	case opDelete:
@@ -75,7 +87,7 @@ func (w *Writer) perform(e *edit) {
 
 func (w *Writer) putDeadline(deadlineMs int64) {
 	if w.DeadlineMs = deadlineMs; w.collection == nil {
-		w.resize(len(w.Text))
+		w.resizeAs(w.Kind, len(w.Text))
 		return
 	}
 	w.own().deadlineMs = deadlineMs

@@ -17,7 +17,8 @@ type change struct {
 	code       uint64
 	key, field []byte
 	old, new   content
-	offset     int // of both texts within the string, for opOverwrite
+	offset     int        // of both texts within the string, for opOverwrite
+	member     memberEdit // for opMember, which uses neither old nor new
 
 	// What no command sees, but a snapshot holds.
 	oldLength      int
@@ -28,6 +29,7 @@ type change struct {
 // content is what a key, a field or a seal holds. It may be dead.
 type content struct {
 	exists     bool
+	kind       Kind   // of a key
 	body       []byte // left out if only the deadline changes
 	deadlineMs int64
 	collection *collection
@@ -92,10 +94,12 @@ func (l *changeLog) record(w *Writer, e *edit) {
 		w.name, w.nameKept = l.keep(w.name), true
 	}
 	c := change{op: e.op, db: w.db, code: w.code, key: w.name, field: l.keep(e.field), offset: e.offset, oldSweptFields: w.db.swept.fields}
-	c.new = content{exists: true, body: l.keep(e.text), deadlineMs: e.deadlineMs}
+	c.new = content{exists: true, kind: e.kind, body: l.keep(e.text), deadlineMs: e.deadlineMs}
 
 	var old record
 	switch {
+	case e.op == opMember:
+		c.member = memberEdit{l.keep(e.member.name), e.member.at, e.member.before, e.member.after}
 	case e.op.onField():
 		old, c.old.exists = w.collection.fields.get(w.db.space.code(e.field), e.field)
 		c.oldNextOrder = w.collection.nextOrder
@@ -103,6 +107,7 @@ func (l *changeLog) record(w *Writer, e *edit) {
 		old, c.old.exists = w.db.seals.get(w.code, w.name)
 	default:
 		old, c.old.exists = w.db.keys.get(w.code, w.name)
+		c.old.kind = old.kind()
 	}
 	c.old.deadlineMs, c.oldLength = old.deadlineMs, len(old.body)
 	if old.collection != nil {
@@ -111,7 +116,7 @@ func (l *changeLog) record(w *Writer, e *edit) {
 	}
 
 	switch e.op {
-	case opSet, opSetField:
+	case opSet, opSetField, opReform:
 		c.old.body = l.keep(old.body)
 	case opDelete, opDeleteField, opUnseal:
 		c.old.body, c.new.exists = l.keep(old.body), false
@@ -120,7 +125,7 @@ func (l *changeLog) record(w *Writer, e *edit) {
 		c.new.deadlineMs = old.deadlineMs
 	case opAdopt:
 		c.new.collection, c.new.deadlineMs = w.collection, w.DeadlineMs
-	case opDeadline, opFieldDeadline, opSeal:
+	case opDeadline, opFieldDeadline, opSeal, opMember:
 	}
 	l.changes, l.bytes = append(l.changes, c), l.bytes+changeOverheadBytes
 }

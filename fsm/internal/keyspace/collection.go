@@ -2,11 +2,12 @@ package keyspace
 
 import "tally/fsm/internal/table"
 
-// A collection is a value that consists of named fields.
+// A collection is a hash, or the large form of a value that consists of members.
 type collection struct {
 	generation table.Generation // the only one that may change this struct
 	kind       Kind
-	fields     store // never empty; what a body holds depends on the kind
+	fields     store   // a hash's; never empty
+	members    members // nil for a hash
 	nextOrder  uint64
 	deadlineMs int64 // the key's own
 
@@ -35,7 +36,9 @@ func (w *Writer) hold(c *collection) {
 func (w *Writer) own() *collection {
 	if generation := w.db.space.generation; w.collection.generation != generation {
 		copied := *w.collection
-		copied.generation = generation
+		if copied.generation = generation; copied.members != nil {
+			copied.members = copied.members.shared()
+		}
 		w.collection = &copied
 	}
 	return w.collection
@@ -63,6 +66,9 @@ func (w *Writer) storeUnbooked() {
 
 func (db *DB) book(code uint64, c *collection) {
 	size, firstMs := collectionOverheadBytes+c.fields.bytes, c.fields.deadlines.first().atMs
+	if c.members != nil {
+		size += c.members.storedBytes()
+	}
 	db.collectionBytes += size - c.bookedBytes
 	db.fieldDeadlines.move(code, c.bookedDeadlineMs, firstMs)
 	c.bookedBytes, c.bookedDeadlineMs = size, firstMs

@@ -25,6 +25,12 @@ const (
 	recordSweep
 )
 
+const (
+	recordPacked byte = iota + 40
+	recordLarge
+	recordMember
+)
+
 // LevelOf gives the feature level that brought a kind of record.
 func LevelOf(kind byte) int {
 	if kind > recordOnceID {
@@ -141,7 +147,7 @@ func (e *encoder) watch(w watch) {
 	e.emit(out)
 }
 
-// Item is a live string, a live field of a hash, or a sealed key that is missing.
+// Item is a live string, a live field of a hash, a member, or a sealed key that is missing.
 type Item struct {
 	DB               int
 	Key, Field, Text []byte

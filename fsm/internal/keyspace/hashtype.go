@@ -1,7 +1,6 @@
 package keyspace
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
 
@@ -28,8 +27,6 @@ func (hashType) copyTo(w *Writer, v *Value) {
 	w.adopt(c)
 }
 
-func (hashType) recordKind() byte { return recordHash }
-
 func (hashType) write(e *encoder, key record) bool {
 	c := key.collection
 	out := wire.AppendUint(wire.AppendBytes(e.begin(recordHash), key.name), uint64(c.deadlineMs))
@@ -41,13 +38,10 @@ func (hashType) write(e *encoder, key record) bool {
 	return e.err == nil
 }
 
-func (hashType) load(l *Loader, in *wire.Reader) {
-	name := bytes.Clone(in.Bytes())
-	l.key = Writer{db: l.db, code: l.space.code(name), name: name}
-	l.key.hold(&collection{generation: l.space.generation, kind: Hash, deadlineMs: readDeadline(in), nextOrder: in.Uint()})
-	if l.fieldsLeft = in.Below(math.MaxInt); l.fieldsLeft == 0 {
-		in.Fail()
-	}
+func (l *Loader) loadHash(in *wire.Reader) {
+	name := in.Bytes()
+	c := &collection{generation: l.space.generation, kind: Hash, deadlineMs: readDeadline(in), nextOrder: in.Uint()}
+	l.beginParts(in, name, c, recordField, in.Below(math.MaxInt))
 }
 
 func (l *Loader) loadField(in *wire.Reader) {
@@ -56,11 +50,7 @@ func (l *Loader) loadField(in *wire.Reader) {
 	body := l.add(in, &l.fields, &c.fields, name, deadlineMs, orderBytes+len(text), nil)
 	binary.LittleEndian.PutUint64(body, order)
 	copy(body[orderBytes:], text)
-	if l.fieldsLeft--; l.fieldsLeft == 0 {
-		l.fields.Flush()
-		l.db.book(l.key.code, c)
-		l.add(in, &l.records, &l.db.keys, l.key.name, c.endMs(), 0, c)
-	}
+	l.endPart(in)
 }
 
 func (hashType) rows(v Value, row Item, visit func(Item) bool) bool {

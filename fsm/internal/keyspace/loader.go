@@ -11,11 +11,12 @@ import (
 
 // Loader builds a keyspace from the records that Frozen.Write gave, in their order.
 type Loader struct {
-	space      *Keyspace // nil before the first record
-	db         *DB
-	key        Writer // the collection whose fields are being read
-	fieldsLeft int
-	in         wire.Reader // of the record in hand; one on the stack would escape through valueType
+	space     *Keyspace // nil before the first record
+	db        *DB
+	key       Writer // the collection whose fields or members are being read
+	partKind  byte
+	partsLeft int
+	in        wire.Reader // of the record in hand; one on the stack would escape through an interface
 
 	// A collection's fields come between two keys, so they have a filler of their own.
 	records, fields table.Filler[collection]
@@ -27,7 +28,8 @@ func (l *Loader) Load(record []byte) error {
 	*in = *wire.NewReader(record)
 	kind := in.Byte()
 	switch {
-	case (kind == recordClock) != (l.space == nil), (kind == recordField) != (l.fieldsLeft > 0):
+	case (kind == recordClock) != (l.space == nil), l.partsLeft > 0 && kind != l.partKind,
+		l.partsLeft == 0 && (kind == recordField || kind == recordMember):
 		in.Fail()
 	case kind == recordClock:
 		l.space = New()
@@ -38,6 +40,16 @@ func (l *Loader) Load(record []byte) error {
 		l.loadWatch(in)
 	case kind == recordDatabase:
 		l.db = l.space.DB(in.Below(Databases))
+	case kind == recordString:
+		l.loadRecord(in, &l.db.keys)
+	case kind == recordPacked:
+		l.loadPacked(in)
+	case kind == recordLarge:
+		l.loadLarge(in)
+	case kind == recordMember:
+		l.loadMember(in)
+	case kind == recordHash:
+		l.loadHash(in)
 	case kind == recordField:
 		l.loadField(in)
 	case kind == recordSeal:
@@ -55,7 +67,7 @@ func (l *Loader) Load(record []byte) error {
 	case kind == recordSweep:
 		l.loadSweep(in)
 	default:
-		l.loadKey(kind, in)
+		in.Fail()
 	}
 	if err := in.Finish(); err != nil {
 		return fmt.Errorf("record of kind %d: %w", kind, err)
@@ -65,7 +77,7 @@ func (l *Loader) Load(record []byte) error {
 
 // Finish gives the keyspace, once all records have been loaded.
 func (l *Loader) Finish() (*Keyspace, error) {
-	if l.space == nil || l.fieldsLeft > 0 {
+	if l.space == nil || l.partsLeft > 0 {
 		return nil, fmt.Errorf("records are missing: %w", wire.ErrMalformed)
 	}
 	l.records.Flush()
@@ -82,22 +94,37 @@ func readDeadline(in *wire.Reader) int64 {
 
 // add is store.put for a name that must be new.
 func (l *Loader) add(in *wire.Reader, f *table.Filler[collection], s *store, name []byte, deadlineMs int64, bodyBytes int, h *collection) []byte {
+	return l.addValue(in, f, s, name, deadlineMs, bodyBytes, h)[deadlineBytes:]
+}
+
+// addValue is add, but gives the deadline's bytes too.
+func (l *Loader) addValue(in *wire.Reader, f *table.Filler[collection], s *store, name []byte, deadlineMs int64, bodyBytes int, h *collection) []byte {
 	code := l.space.code(name)
 	value, oldBytes := f.Put(&s.table, l.space.generation, code, name, deadlineBytes+bodyBytes, h)
 	if oldBytes >= 0 {
 		in.Fail()
 	}
-	return s.book(code, name, deadlineMs, value, oldBytes)
+	s.book(code, name, deadlineMs, value, oldBytes)
+	return value
 }
 
-func (l *Loader) loadKey(kind byte, in *wire.Reader) {
-	for _, t := range valueTypes[Missing+1:] {
-		if t.recordKind() == kind {
-			t.load(l, in)
-			return
-		}
+// beginParts starts a collection, whose fields or members follow as count records of one kind.
+func (l *Loader) beginParts(in *wire.Reader, name []byte, c *collection, partKind byte, count int) {
+	l.key = Writer{db: l.db, code: l.space.code(name), name: bytes.Clone(name)}
+	l.key.hold(c)
+	if l.partKind, l.partsLeft = partKind, count; count == 0 {
+		in.Fail()
 	}
-	in.Fail()
+}
+
+// endPart stores the collection after its last part.
+func (l *Loader) endPart(in *wire.Reader) {
+	if l.partsLeft--; l.partsLeft == 0 {
+		c := l.key.collection
+		l.fields.Flush()
+		l.db.book(l.key.code, c)
+		l.add(in, &l.records, &l.db.keys, l.key.name, c.endMs(), 0, c)
+	}
 }
 
 func (l *Loader) loadRecord(in *wire.Reader, s *store) (deadlineMs int64, body []byte) {

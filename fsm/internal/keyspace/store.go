@@ -6,7 +6,10 @@ import (
 	"tally/fsm/internal/table"
 )
 
-const deadlineBytes = 8
+const (
+	deadlineBytes = 8
+	packedBit     = 1 << 63 // beside the deadline of a key whose body is a packed value, and not a string
+)
 
 // What a record, a deadline and a collection are taken to cost beside the lengths of names and values.
 // They decide which writes get -OOM, so changing them needs a new feature level.
@@ -30,10 +33,18 @@ type record struct {
 	name, body []byte
 	deadlineMs int64
 	collection *collection // only for a key that holds one
+	packed     bool
 }
 
 func unpack(r table.Record[collection]) record {
-	return record{r.Hash, r.Key, r.Value[deadlineBytes:], int64(binary.LittleEndian.Uint64(r.Value)), r.Ref}
+	head := binary.LittleEndian.Uint64(r.Value)
+	return record{r.Hash, r.Key, r.Value[deadlineBytes:], int64(head &^ packedBit), r.Ref, head&packedBit != 0}
+}
+
+// markPacked follows book.
+func markPacked(value []byte) (body []byte) {
+	binary.LittleEndian.PutUint64(value, binary.LittleEndian.Uint64(value)|packedBit)
+	return value[deadlineBytes:]
 }
 
 func recordBytes(name []byte, bodyBytes int, deadlineMs int64) int64 {
@@ -66,7 +77,7 @@ func (s *store) put(g table.Generation, code uint64, name []byte, deadlineMs int
 
 // book completes a put, given what the table returned.
 func (s *store) book(code uint64, name []byte, deadlineMs int64, value []byte, oldBytes int) (body []byte) {
-	oldDeadlineMs := int64(binary.LittleEndian.Uint64(value))
+	oldDeadlineMs := int64(binary.LittleEndian.Uint64(value) &^ packedBit)
 	if oldBytes >= 0 {
 		s.bytes -= recordBytes(name, oldBytes-deadlineBytes, oldDeadlineMs)
 	}

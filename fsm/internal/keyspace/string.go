@@ -1,10 +1,6 @@
 package keyspace
 
-import (
-	"bytes"
-
-	"tally/internal/wire"
-)
+import "bytes"
 
 type stringType struct{}
 
@@ -14,13 +10,9 @@ func (stringType) size(v *Value) (items int, storedBytes int64) { return 0, int6
 
 func (stringType) copyTo(w *Writer, v *Value) { w.SetText(bytes.Clone(v.Text), v.DeadlineMs) }
 
-func (stringType) recordKind() byte { return recordString }
-
 func (stringType) write(e *encoder, key record) bool {
 	return e.plain(recordString, key.name, key.deadlineMs, key.body)
 }
-
-func (stringType) load(l *Loader, in *wire.Reader) { l.loadRecord(in, &l.db.keys) }
 
 func (stringType) rows(v Value, row Item, visit func(Item) bool) bool {
 	row.Text = v.Text
@@ -29,7 +21,7 @@ func (stringType) rows(v Value, row Item, visit func(Item) bool) bool {
 
 // SetText makes the key a string, whatever it was.
 func (w *Writer) SetText(text []byte, deadlineMs int64) {
-	w.apply(&edit{op: opSet, text: text, deadlineMs: deadlineMs})
+	w.apply(&edit{op: opSet, kind: String, text: text, deadlineMs: deadlineMs})
 }
 
 // Overwrite writes text into a string or a missing key, which it pads with zeros up to the offset.
@@ -38,8 +30,15 @@ func (w *Writer) Overwrite(offset int, text []byte) {
 }
 
 // resize cuts a string or pads it with zeros, and gives its bytes to fill in.
-func (w *Writer) resize(textBytes int) []byte {
-	w.Kind, w.collection = String, nil
-	w.Text = w.db.keys.put(w.db.space.generation, w.code, w.name, w.DeadlineMs, textBytes, nil)
+func (w *Writer) resize(textBytes int) []byte { return w.resizeAs(String, textBytes) }
+
+// resizeAs is resize for a string or a packed value.
+func (w *Writer) resizeAs(kind Kind, textBytes int) []byte {
+	keys := &w.db.keys
+	value, oldBytes := keys.table.Put(w.db.space.generation, w.code, w.name, deadlineBytes+textBytes, nil)
+	w.Kind, w.collection, w.Text = kind, nil, keys.book(w.code, w.name, w.DeadlineMs, value, oldBytes)
+	if kind != String {
+		markPacked(value)
+	}
 	return w.Text
 }

@@ -1,7 +1,5 @@
 package keyspace
 
-import "tally/internal/wire"
-
 // Kind is the type of a key's value.
 type Kind uint8
 
@@ -14,8 +12,8 @@ const (
 	kindCount
 )
 
-// A valueType is all that the keyspace needs to know of one kind of value. A string lies in its key's record,
-// and any other kind is a collection, to which the record points.
+// A valueType is all that the keyspace needs to know of one kind of value. A string or a packed value lies in its
+// key's record. Anything else is a collection, to which the record points.
 type valueType interface {
 	// name is what TYPE replies.
 	name() string
@@ -23,11 +21,8 @@ type valueType interface {
 	size(v *Value) (items int, storedBytes int64)
 	// copyTo gives a key the value and the deadlines that v shows.
 	copyTo(w *Writer, v *Value)
-	// write hands a key to a snapshot, dead or alive. The first record is of the kind recordKind.
+	// write hands a key to a snapshot, dead or alive.
 	write(e *encoder, key record) (more bool)
-	recordKind() byte
-	// load reads that first record.
-	load(l *Loader, in *wire.Reader)
 	// rows visits what an export shows of v, given a row that describes its key.
 	rows(v Value, row Item, visit func(Item) (more bool)) (more bool)
 }
@@ -46,7 +41,7 @@ func (k Kind) String() string {
 type Value struct {
 	Kind       Kind
 	suspended  bool   // under a sealed prefix, so that it shows no deadline
-	Text       []byte // a string's; not to be changed
+	Text       []byte // a string's, or a packed value's bytes; not to be changed
 	DeadlineMs int64
 
 	collection *collection
@@ -75,7 +70,7 @@ func (r *record) value(seed *Seed, clockMs int64, suspended bool) Value {
 	if Passed(r.deadlineMs, clockMs) {
 		return Value{}
 	}
-	v := Value{Kind: String, suspended: suspended, Text: r.body, DeadlineMs: r.deadlineMs}
+	v := Value{Kind: r.kind(), suspended: suspended, Text: r.body, DeadlineMs: r.deadlineMs}
 	if c := r.collection; c != nil {
 		v = Value{Kind: c.kind, suspended: suspended, DeadlineMs: c.deadlineMs, collection: c, seed: seed, clockMs: clockMs}
 	}
@@ -84,8 +79,11 @@ func (r *record) value(seed *Seed, clockMs int64, suspended bool) Value {
 }
 
 func (r *record) kind() Kind {
-	if r.collection != nil {
+	switch {
+	case r.collection != nil:
 		return r.collection.kind
+	case r.packed:
+		return Kind(r.body[0])
 	}
 	return String
 }

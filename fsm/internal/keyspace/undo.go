@@ -38,6 +38,9 @@ func (w *Writer) undo(c *change) {
 		db.seals.put(db.space.generation, w.code, w.name, old.deadlineMs, 0, nil)
 	case onSeal:
 		db.seals.remove(db.space.generation, w.code, w.name)
+	case c.op == opMember:
+		inverse := c.member.inverse()
+		w.editMember(&inverse)
 	case !old.exists:
 		db.dropKey(w.code, w.name)
 	case c.op == opDeadline:
@@ -49,8 +52,9 @@ func (w *Writer) undo(c *change) {
 		w.hold(old.collection)
 		w.storeUnbooked()
 	default:
+		db.unbook(w.code, w.collection)
 		w.DeadlineMs = old.deadlineMs
-		copy(w.resize(len(old.body)), old.body)
+		copy(w.resizeAs(old.kind, len(old.body)), old.body)
 	}
 }
 

@@ -33,7 +33,7 @@ func (db *DB) Open(name []byte) (w Writer, err error) {
 	case r.collection != nil:
 		w.hold(r.collection)
 	default:
-		w.Kind, w.Text, w.DeadlineMs = String, r.body, r.deadlineMs
+		w.Kind, w.Text, w.DeadlineMs = r.kind(), r.body, r.deadlineMs
 	}
 	return w, nil
 }
@@ -82,7 +82,15 @@ func (w *Writer) MoveFrom(source *Writer) {
 	moved := source.db.Get(source.name)
 	text := bytes.Clone(moved.Text)
 	source.Delete()
-	w.SetText(text, moved.DeadlineMs)
+	w.replace(moved.Kind, text, moved.DeadlineMs)
+}
+
+// replace gives the key a string or a packed value, whatever it was.
+func (w *Writer) replace(kind Kind, text []byte, deadlineMs int64) {
+	if kind != String {
+		w.Delete()
+	}
+	w.apply(&edit{op: opSet, kind: kind, text: text, deadlineMs: deadlineMs})
 }
 
 // CopyFrom gives the key the value and deadlines of another key that exists.
