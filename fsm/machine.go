@@ -7,6 +7,7 @@ import (
 
 	"tally/fsm/internal/command"
 	"tally/fsm/internal/keyspace"
+	"tally/internal/ledger"
 )
 
 // How many dead keys, fields, seals and IDs an entry collects. These decide results through memory use.
@@ -48,18 +49,23 @@ type summary struct {
 	nextDeadlineMs int64
 }
 
-// New gives a machine that has applied nothing.
-func New() *Machine {
+// New gives a machine that has applied nothing, and keeps its ledger in memory.
+func New() *Machine { return NewWithLedger(ledger.NewMemory()) }
+
+// NewWithLedger is New with an empty store for the ledger. The store stays the caller's to close.
+func NewWithLedger(store ledger.Store) *Machine {
 	m := &Machine{
 		state:  state{rules: command.RulesAt(1), keyspace: keyspace.New()},
 		runner: batchRunner{executor: command.NewExecutor()},
 	}
+	m.keyspace.SetLedger(ledger.NewGuard(store))
 	m.summarize()
 	return m
 }
 
-// Apply applies a log entry and gives its encoded Result, which must not be changed. An error means that
-// the entry is malformed or wraps ErrNewer: nothing has changed, and the node cannot go on.
+// Apply applies a log entry and gives its encoded Result, which must not be changed. After an error the
+// node cannot go on. Either the entry is malformed or the error wraps ErrNewer, and nothing has changed; or the ledger
+// has failed, now or earlier, and the state is void.
 func (m *Machine) Apply(index uint64, entry []byte) (result []byte, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -72,17 +78,25 @@ func (m *Machine) Apply(index uint64, entry []byte) (result []byte, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("log entry %d: %w", index, err)
 	}
-	defer m.summarize()
 	m.index = index
+	result = m.apply(p, stamp)
+	if err := m.commit(); err != nil {
+		return nil, fmt.Errorf("log entry %d: %w", index, err)
+	}
+	m.summarize()
+	return result, nil
+}
+
+func (m *Machine) apply(p *proposal, stamp Stamp) (result []byte) {
 	m.keyspace.Advance(stamp.TimeMs)
 	m.keyspace.Collect(collectedPerEntry)
 	switch {
 	case p.kind.level() > m.rules.Level():
-		return Result{Outcome: OutcomeRefused}.encode(), nil
+		return Result{Outcome: OutcomeRefused}.encode()
 	case p.kind.isBatch():
-		return m.applyBatch(p, stamp), nil
+		return m.applyBatch(p, stamp)
 	}
-	return Result{Outcome: m.applyControl(p)}.encode(), nil
+	return Result{Outcome: m.applyControl(p)}.encode()
 }
 
 func (m *Machine) release() {
@@ -121,6 +135,7 @@ func (s *state) entry(stamp Stamp) command.Entry {
 // Read answers an encoded Batch of Timeless requests from the state as it is, ignoring the batch's origin
 // and sequence and changing nothing. ok is false, and the batch must go through the log, if it holds
 // anything else or meets a deadline that has passed by nowMs or by the state's clock.
+// So it is if the ledger fails, and then the next Apply reports that.
 func (m *Machine) Read(batch []byte, nowMs int64) (result []byte, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -131,7 +146,7 @@ func (m *Machine) Read(batch []byte, nowMs int64) (result []byte, ok bool) {
 		return nil, false
 	}
 	earliestMs := m.keyspace.Observe(func() { result = m.runner.run(m.entry(Stamp{}), 0, p.requests) })
-	if keyspace.Passed(earliestMs, max(nowMs, m.keyspace.NowMs())) {
+	if keyspace.Passed(earliestMs, max(nowMs, m.keyspace.NowMs())) || m.keyspace.Ledger().Err() != nil {
 		return nil, false
 	}
 	return result, true

@@ -9,15 +9,36 @@ import (
 
 	"tally/fsm/internal/command"
 	"tally/fsm/internal/keyspace"
+	"tally/internal/ledger"
 	"tally/internal/wire"
 	"tally/snapshot"
 )
 
-// Restore replaces the state with that of a snapshot stream, which it reads to its end first.
-// After an error nothing has changed.
-func (m *Machine) Restore(r io.Reader) error {
-	restored, err := readState(r)
-	if errors.Is(err, wire.ErrMalformed) {
+// Restore replaces the state with that of a whole snapshot stream, which it reads to its end first.
+// It keeps the ledger in memory. After an error nothing has changed.
+func (m *Machine) Restore(r io.Reader) error { return m.RestoreInto(r, ledger.NewMemory()) }
+
+// RestoreInto is Restore with an empty store for the ledger, which it fills and commits piece by piece.
+// The machine has then done with its old store, or after an error with the new one.
+func (m *Machine) RestoreInto(r io.Reader, empty ledger.Store) error {
+	return m.restore(r, &stateLoader{store: empty, takesWhole: true})
+}
+
+// RestoreBeside is Restore for a stream that WriteMemory wrote, and the store that belongs to it.
+// It refuses a store that is ahead of the stream or behind it.
+func (m *Machine) RestoreBeside(r io.Reader, filled ledger.Store) error {
+	return m.restore(r, &stateLoader{store: filled, takesApart: true})
+}
+
+// RestoreWithoutLedger takes either kind of stream. It checks the ledger's records and drops them, so the machine
+// is good only for Stats, Members and a Snapshot's Each.
+func (m *Machine) RestoreWithoutLedger(r io.Reader) error {
+	dropped := ledger.Unreadable{Cause: errors.New("the ledger was not kept")}
+	return m.restore(r, &stateLoader{store: dropped, takesWhole: true, takesApart: true})
+}
+
+func (m *Machine) restore(r io.Reader, loader *stateLoader) error {
+	if err := loader.read(r); errors.Is(err, wire.ErrMalformed) {
 		return fmt.Errorf("%w: %w", snapshot.ErrDamaged, err)
 	} else if err != nil {
 		return err
@@ -25,30 +46,85 @@ func (m *Machine) Restore(r io.Reader) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.expiredEarlier += m.keyspace.ExpiredKeys()
-	m.state = restored
+	m.state = loader.state
 	m.summarize()
 	return nil
 }
 
-func readState(r io.Reader) (s state, err error) {
+// stateLoader builds a state from a stream: first what is in memory, and then the ledger.
+type stateLoader struct {
+	state
+	store                  ledger.Store
+	takesWhole, takesApart bool // which kinds of stream
+}
+
+func (l *stateLoader) read(r io.Reader) error {
 	stream, err := snapshot.NewReader(r)
 	if err != nil {
-		return s, err
+		return err
 	}
-	var loader keyspace.Loader
-	for {
-		record, err := stream.Next()
-		if errors.Is(err, io.EOF) {
-			s.keyspace, err = loader.Finish()
-			return s, err
-		}
-		if err == nil {
-			err = s.load(record, &loader)
-		}
-		if err != nil {
-			return s, err
+	var keys keyspace.Loader
+	all := sections()
+	record, err := stream.Next()
+	for ; err == nil && !marksLedgerApart(record) && sectionOf(all, record) < 0; record, err = stream.Next() {
+		if err := l.load(record, &keys); err != nil {
+			return err
 		}
 	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	more := err == nil
+	if l.keyspace, err = keys.Finish(); err != nil {
+		return err
+	}
+	l.keyspace.SetLedger(ledger.NewGuard(l.store))
+	switch {
+	case more && marksLedgerApart(record):
+		return l.resumeLedger(record, stream)
+	case l.takesWhole:
+		return loadLedger(newLedgerLoader(&l.state, all), record, more, stream)
+	case more || l.rules.Level() >= ledgerLevel:
+		return errors.New("the snapshot holds a ledger of its own")
+	}
+	_, err = ledger.Resume(l.store, 0)
+	return err
+}
+
+func marksLedgerApart(record []byte) bool { return len(record) > 0 && record[0] == recordLedgerApart }
+
+func loadLedger(loader *ledgerLoader, record []byte, more bool, stream *snapshot.Reader) (err error) {
+	for more {
+		if err := loader.load(record); err != nil {
+			return err
+		}
+		if record, err = stream.Next(); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		more = err == nil
+	}
+	return loader.finish()
+}
+
+func (l *stateLoader) resumeLedger(record []byte, stream *snapshot.Reader) error {
+	in := wire.NewReader(record[1:])
+	writtenAt := in.Uint()
+	if _, err := stream.Next(); err == nil || l.rules.Level() < ledgerLevel {
+		in.Fail()
+	} else if !errors.Is(err, io.EOF) {
+		return err
+	}
+	switch err := in.Finish(); {
+	case err != nil:
+		return err
+	case !l.takesApart:
+		return errors.New("this is a node's own snapshot, which lacks the ledger, and not a backup")
+	case l.takesWhole:
+		return nil
+	}
+	guard, err := ledger.Resume(l.store, writtenAt)
+	l.keyspace.SetLedger(guard)
+	return err
 }
 
 func (s *state) load(record []byte, loader *keyspace.Loader) error {

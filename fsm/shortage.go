@@ -132,7 +132,11 @@ func (m *Machine) Repeat(batch []byte) (result []byte, ok bool) {
 			}
 		}
 	}
-	return m.runner.run(m.entry(Stamp{DiskLow: true}), 0, p.requests), true
+	result = m.runner.run(m.entry(Stamp{DiskLow: true}), 0, p.requests)
+	if m.keyspace.Ledger().Err() != nil {
+		return nil, false
+	}
+	return result, true
 }
 
 // IsOnce reports whether the step is a single ONCE command.

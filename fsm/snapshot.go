@@ -2,10 +2,13 @@ package fsm
 
 import (
 	"io"
+	"runtime"
 	"slices"
+	"sync"
 
 	"tally/fsm/internal/command"
 	"tally/fsm/internal/keyspace"
+	"tally/internal/ledger"
 	"tally/internal/wire"
 	"tally/snapshot"
 )
@@ -18,6 +21,9 @@ const (
 	recordScript
 )
 
+// recordLedgerApart stands in place of the ledger's records, in a stream that WriteMemory wrote.
+const recordLedgerApart byte = 27
+
 // Snapshot is the state at one log position. It never changes, and is safe for concurrent use.
 type Snapshot struct {
 	index    uint64
@@ -26,16 +32,37 @@ type Snapshot struct {
 	roster   roster
 	scripts  []command.CachedScript
 	keyspace keyspace.Frozen
+	ledger   *frozenLedger
 }
 
-// Snapshot takes a time that does not depend on the size of the data.
+// frozenLedger is shared by the copies of a Snapshot.
+type frozenLedger struct {
+	view      ledger.View
+	close     func()
+	writtenAt uint64
+	err       error // the ledger had failed, so all of the snapshot is void
+}
+
+func freezeLedger(guard *ledger.Guard) *frozenLedger {
+	view := guard.View()
+	f := &frozenLedger{view, sync.OnceFunc(view.Close), guard.WrittenAt(), guard.Err()}
+	// Programs that were written for release 1 close no snapshot.
+	runtime.AddCleanup(f, func(closeView func()) { closeView() }, f.close)
+	return f
+}
+
+// Snapshot takes a time that does not depend on the size of the data. Close it when done.
 func (m *Machine) Snapshot() *Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := &Snapshot{m.index, m.rules.Level(), m.seeded, m.roster, m.scripts.List(), m.keyspace.Freeze()}
+	s := &Snapshot{m.index, m.rules.Level(), m.seeded, m.roster, m.scripts.List(), m.keyspace.Freeze(), freezeLedger(m.keyspace.Ledger())}
 	s.roster.origins = slices.Clone(s.roster.origins)
 	return s
 }
+
+// Close lets go of the storage that the snapshot holds, for those that WithoutMembers made of it too.
+// Write must not be called during or after it. Closing twice does no harm.
+func (s *Snapshot) Close() { s.ledger.close() }
 
 // Index is that of the last entry that the snapshot holds.
 func (s *Snapshot) Index() uint64 { return s.index }
@@ -50,6 +77,29 @@ func (s *Snapshot) WithoutMembers() *Snapshot {
 
 // Write writes a snapshot stream. Equal states give equal bytes.
 func (s *Snapshot) Write(w io.Writer) error {
+	defer runtime.KeepAlive(s.ledger)
+	return s.write(w, func(add func([]byte) error) error {
+		for _, section := range sections() {
+			if err := section.write(s, s.ledger.view, add); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// WriteMemory writes a stream without the ledger, in a time that does not depend on the ledger's size.
+// RestoreBeside reads it, given a copy of this machine's store as it was at the snapshot. At level 1 it is Write.
+func (s *Snapshot) WriteMemory(w io.Writer) error {
+	return s.write(w, func(add func([]byte) error) error {
+		return add(wire.AppendUint([]byte{recordLedgerApart}, s.ledger.writtenAt))
+	})
+}
+
+func (s *Snapshot) write(w io.Writer, addLedger func(add func(record []byte) error) error) error {
+	if s.ledger.err != nil {
+		return s.ledger.err
+	}
 	stream := snapshot.NewWriter(w)
 	for _, record := range s.records() {
 		if err := stream.Add(record); err != nil {
@@ -58,6 +108,11 @@ func (s *Snapshot) Write(w io.Writer) error {
 	}
 	if err := s.keyspace.Write(stream.Add); err != nil {
 		return err
+	}
+	if s.level >= ledgerLevel {
+		if err := addLedger(stream.Add); err != nil {
+			return err
+		}
 	}
 	return stream.Close()
 }
@@ -101,6 +156,9 @@ type Record struct {
 
 // Each visits all that is alive by the snapshot's clock, database by database, until visit returns an error.
 func (s *Snapshot) Each(visit func(Record) error) error {
+	if s.ledger.err != nil {
+		return s.ledger.err
+	}
 	return s.keyspace.Each(func(item keyspace.Item) error {
 		return visit(Record{item.DB, item.Key, item.Field, item.Text, Type(item.Kind.String()), item.DeadlineMs, item.Sealed})
 	})

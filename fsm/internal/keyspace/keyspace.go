@@ -11,6 +11,7 @@ import (
 	"github.com/dchest/siphash"
 
 	"tally/fsm/internal/table"
+	"tally/internal/ledger"
 )
 
 // Databases is the number of databases.
@@ -33,6 +34,7 @@ type Keyspace struct {
 	generation table.Generation // rises with each Freeze
 	databases  [Databases]DB
 	watches    watches
+	ledger     *ledger.Guard
 
 	// The rest is not replicated.
 	log            changeLog
@@ -41,9 +43,9 @@ type Keyspace struct {
 	earliestSeenMs int64
 }
 
-// New gives an empty keyspace.
+// New gives an empty keyspace, with its ledger in memory.
 func New() *Keyspace {
-	k := &Keyspace{watches: newWatches()}
+	k := &Keyspace{watches: newWatches(), ledger: ledger.NewGuard(ledger.NewMemory())}
 	for number := range k.databases {
 		k.databases[number] = DB{space: k, number: number}
 	}
@@ -52,6 +54,12 @@ func New() *Keyspace {
 
 // SetSeed may be called only while the keyspace is empty.
 func (k *Keyspace) SetSeed(seed Seed) { k.seed = seed }
+
+// SetLedger may be called only before the ledger is used.
+func (k *Keyspace) SetLedger(guard *ledger.Guard) { k.ledger = guard }
+
+// Ledger is the part of the state that may outgrow memory.
+func (k *Keyspace) Ledger() *ledger.Guard { return k.ledger }
 
 // DB gives a database by its number.
 func (k *Keyspace) DB(number int) *DB { return &k.databases[number] }
