@@ -16,6 +16,7 @@ import (
 	"tally/cluster/internal/master"
 	"tally/cluster/internal/members"
 	"tally/cluster/internal/membership"
+	"tally/cluster/internal/reads"
 	"tally/cluster/internal/reserve"
 	"tally/cluster/internal/submit"
 	"tally/cluster/internal/timing"
@@ -41,6 +42,7 @@ type Node struct {
 	batcher    *submit.Batcher
 	membership *membership.Changer
 	marks      marks.Marks
+	reads      *reads.Reader
 
 	failed  chan error
 	closers []func() error // in the order in which their parts started

@@ -18,6 +18,7 @@ import (
 	"tally/cluster/internal/members"
 	"tally/cluster/internal/membership"
 	"tally/cluster/internal/peers"
+	"tally/cluster/internal/reads"
 	"tally/cluster/internal/reserve"
 	"tally/cluster/internal/store"
 	"tally/cluster/internal/submit"
@@ -154,6 +155,7 @@ func (s *startup) serve() {
 	})
 	s.membership = membership.NewChanger(membership.Config{Raft: s.raft, Leader: leader, View: s.health.View, Machine: s.machine, Timing: s.timing, Logger: c.Logger})
 	s.marks = marks.Marks{Router: s.router, Caller: s.link, Machine: s.machine, Kept: s.raft.Kept, Accept: s.reserve.Accept, Timing: s.timing}
+	s.reads = reads.New(s.ctx, reads.Config{Machine: s.machine, Execute: s.batcher.Execute, Fail: s.fail, Timing: s.timing})
 
 	s.peers.Answer(s.health.Report)
 	s.link.Handle(link.MethodPropose, leader.Propose)

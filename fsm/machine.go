@@ -39,6 +39,7 @@ type Machine struct {
 	// The summary has a lock of its own, so that a slow entry does not hold up health checks.
 	summaryMu sync.Mutex
 	summary   summary
+	moved     chan struct{} // nil unless somebody waits; see Progress
 }
 
 // summary describes the state after the last entry.
@@ -206,4 +207,5 @@ func (m *Machine) summarize() {
 	m.summaryMu.Lock()
 	defer m.summaryMu.Unlock()
 	m.summary = s
+	m.announceProgress()
 }

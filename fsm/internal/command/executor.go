@@ -93,9 +93,7 @@ func (e *Executor) Spent() bool { return e.work >= entryWork || len(e.step.out) 
 // Command runs one command as a step.
 func (e *Executor) Command(args [][]byte) {
 	c, mark := e.beginStep()
-	if len(args) == 0 && e.entry.Rules.tellsLevel {
-		c.chargeArguments(args)
-		c.count(e.entry.Rules.level)
+	if len(args) <= 1 && c.answerQuery(args) {
 		return
 	}
 	c.dispatch(args)

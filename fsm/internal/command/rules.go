@@ -20,7 +20,7 @@ type Rules struct {
 	level      int
 	lua        *script.Dialect
 	scripts    poolLimits
-	tellsLevel bool // a step that is a command without a name replies with the level
+	tellsLevel bool // a node can ask for the level and the index; see answerQuery
 	receipts   bool // ONCE takes AS, and remembers the time
 
 	commands []*Command // in the order of the table
@@ -122,5 +122,5 @@ func (r *Rules) Timeless(args [][]byte) bool {
 		return false
 	}
 	cmd := r.Lookup(args[0])
-	return cmd != nil && cmd.flags&(readOnly|timed) == readOnly
+	return cmd != nil && cmd.flags&(readOnly|timed) == readOnly || r.isIndexQuery(args)
 }
