@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// Scripts can take long to replay in few bytes. A backlog counts as this many bytes for each second of work.
-	bytesPerWorkSecond = 4 << 20
+	// Scripts, and commands among many keys, take long to replay in few bytes. So work calls for a snapshot too.
+	leastBytesPerWorkSecond    = 4 << 20  // of SnapshotAfterBytes
+	snapshotBytesPerWorkSecond = 48 << 20 // about half of what a node loads in a second
 	// While a follower is being sent a snapshot, the log may grow to this many times its usual size.
 	installAllowance = 4
 	// A node waits for its turn until its log has grown by this many times what makes a snapshot due.
@@ -25,8 +26,9 @@ const (
 	DefaultTrailingEntries = 2 * maxEntriesInFlight
 )
 
-// A compactor takes a snapshot whenever the log has grown by half the size of the last one, so that disk use
-// and restart time follow the data. Raft's own schedule counts entries, whose sizes vary a millionfold.
+// A compactor takes a snapshot whenever the log has grown by half the size of the last one, or would take twice as
+// long to replay as that takes to load. So disk use and restart time follow the data. Raft's own schedule counts
+// entries, whose sizes vary a millionfold.
 type compactor struct {
 	Config
 	writingFrom atomic.Int64 // what the log had taken when the snapshot under way began
@@ -44,11 +46,11 @@ func (c *compactor) run(ctx context.Context, r *Raft) {
 	stretch := 1 - rand.Float64()/4
 	var base backlog
 	for covered := c.Dir.SnapshotIndex(); timing.Sleep(ctx, c.Timing.Probe/2); {
-		now, limit := total(), float64(c.limit())*stretch
+		now := total()
+		grown := max(float64(now.bytes-base.bytes)/float64(c.limit()), (now.work-base.work).Seconds()/c.workLimitSeconds()) / stretch
 		if r.replication.installs.Load() > 0 && !c.Reserve.Low() {
-			limit *= installAllowance
+			grown /= installAllowance
 		}
-		grown := max(float64(now.bytes-base.bytes), (now.work-base.work).Seconds()*bytesPerWorkSecond) / limit
 		// A small snapshot is over before the others would hear of it, and a long wait would cost too much disk.
 		before := c.Dir.SnapshotBytes()
 		taken := grown >= 1 && (before < c.SnapshotAfterBytes || c.Turns.Ask() || grown >= maxOverdue) && c.snapshot(ctx, r)
@@ -78,6 +80,11 @@ func (c *compactor) limit() int64 {
 		return c.SnapshotAfterBytes / 2
 	}
 	return max(c.SnapshotAfterBytes, min(c.Dir.SnapshotBytes()/2, int64(c.Machine.Stats().MemoryBytes)))
+}
+
+// workLimitSeconds is how much time spent applying entries calls for a snapshot.
+func (c *compactor) workLimitSeconds() float64 {
+	return max(float64(c.SnapshotAfterBytes)/leastBytesPerWorkSecond, float64(c.Dir.SnapshotBytes())/snapshotBytesPerWorkSecond)
 }
 
 func (c *compactor) snapshot(ctx context.Context, r *Raft) (taken bool) {
