@@ -10,15 +10,10 @@ import (
 // judge is the leader's verdict. It commits an entry each second at least, and a member applies only
 // what it has stored, so one that keeps up in applying has shown that its disk and its links work.
 func (h *Health) judge(view members.View, latest members.Configuration) members.Verdict {
-	verdict := members.Verdict{Level: view.Level}
-	for i := range view.Members {
-		m := &view.Members[i]
-		m.CaughtUp = view.Self.CaughtUp && m.Report.CaughtUp && m.Report.Term == view.Self.Term && h.progress.reached(m.Report.Index, view.Self.Index)
-		if m.CaughtUp {
-			verdict.CaughtUp = append(verdict.CaughtUp, m.ID)
-		}
-	}
-	verdict.FailuresTolerated = failuresTolerated(view, latest)
+	verdict := markCaughtUp(view, latest, func(r members.Report) bool {
+		return view.Self.CaughtUp && r.CaughtUp && r.Term == view.Self.Term && h.progress.reached(r.Index, view.Self.Index)
+	})
+	verdict.Level = view.Level
 	// A new leader doesn't know yet who keeps up, and must not refuse writes for that.
 	settled := time.Since(h.config.Leadership.Current().Since) > h.config.Timing.CaughtUp
 	verdict.RefusesWrites = refusesWrites(view, func(m members.Member) bool { return m.CaughtUp || m.Live && !settled })
@@ -27,10 +22,16 @@ func (h *Health) judge(view members.View, latest members.Configuration) members.
 
 // hearsay stands in for the verdict of a leader that is out of reach, or of release 1, by the members' own word.
 func hearsay(view members.View, latest members.Configuration, led bool) members.Verdict {
-	verdict := members.Verdict{RefusesWrites: refusesWrites(view, func(m members.Member) bool { return m.Live })}
+	verdict := markCaughtUp(view, latest, func(r members.Report) bool { return led && r.CaughtUp })
+	verdict.RefusesWrites = refusesWrites(view, func(m members.Member) bool { return m.Live })
+	return verdict
+}
+
+// markCaughtUp marks the view's members, and begins a verdict with what follows from that.
+func markCaughtUp(view members.View, latest members.Configuration, caughtUp func(members.Report) bool) (verdict members.Verdict) {
 	for i := range view.Members {
 		m := &view.Members[i]
-		if m.CaughtUp = led && m.Report.CaughtUp; m.CaughtUp {
+		if m.CaughtUp = caughtUp(m.Report); m.CaughtUp {
 			verdict.CaughtUp = append(verdict.CaughtUp, m.ID)
 		}
 	}

@@ -75,7 +75,7 @@ func (l *flakyLeader) apply(proposal []byte) ([]byte, error) {
 }
 
 func (l *flakyLeader) Call(ctx context.Context, _ string, method link.Method, payload []byte) ([]byte, error) {
-	if !sleep(ctx.Done(), l.latency(payload)) {
+	if !timing.SleepUnless(ctx.Done(), l.latency(payload)) {
 		return nil, ctx.Err()
 	}
 	l.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tally/cluster/internal/link"
+	"tally/cluster/internal/timing"
 	"tally/fsm"
 )
 
@@ -51,7 +52,7 @@ func (b *Batcher) failWhenDue(ended <-chan struct{}, err error) {
 	slices.SortFunc(places, func(i, j int) int { return byDeadline(b.taken[i], b.taken[j]) })
 	for _, i := range places {
 		w := b.taken[i]
-		if !sleep(ended, time.Until(w.deadline)) {
+		if !timing.SleepUnless(ended, time.Until(w.deadline)) {
 			return
 		}
 		b.taken[i] = &waiter{request: &b.marker, forecast: w.forecast, hasForecast: true, done: make(chan struct{}, 1)}

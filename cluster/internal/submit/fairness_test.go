@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"tally/cluster/internal/link"
+	"tally/cluster/internal/timing"
 	"tally/fsm"
 	"tally/internal/wire"
 )
@@ -65,7 +66,7 @@ func (n *modelNode) Call(ctx context.Context, _ string, _ link.Method, payload [
 			}
 		}
 	}
-	if !sleep(ctx.Done(), time.Until(n.doneAt)) {
+	if !timing.SleepUnless(ctx.Done(), time.Until(n.doneAt)) {
 		return nil, ctx.Err()
 	}
 	return n.result, nil

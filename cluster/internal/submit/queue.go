@@ -203,15 +203,3 @@ func (q *queue) close() {
 		q.alarm.Stop()
 	}
 }
-
-// sleep waits, and reports whether it did so to the end.
-func sleep(interrupt <-chan struct{}, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-interrupt:
-		return false
-	}
-}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"tally/cluster/internal/timing"
 	"tally/fsm"
 	"tally/internal/reply"
 )
@@ -112,7 +113,7 @@ func (s *screen) weave(steps []fsm.Step, refused []bool, others fsm.Response) fs
 // draw waits for the request's turn in an allowance, unless that would take over half of its time.
 func (s *screen) draw(from *allowance, request *fsm.Request, deadline time.Time) bool {
 	at, ok := from.reserve(request.Size(), halfwayTo(deadline))
-	return ok && sleep(s.queue.closed, time.Until(at))
+	return ok && timing.SleepUnless(s.queue.closed, time.Until(at))
 }
 
 func halfwayTo(deadline time.Time) time.Time { return deadline.Add(-time.Until(deadline) / 2) }
@@ -173,7 +174,7 @@ func (s *screen) repeatHere(request *fsm.Request, probed batchID, deadline time.
 			}
 			return result.Responses[0], true
 		}
-		if !sleep(s.queue.closed, s.retry) {
+		if !timing.SleepUnless(s.queue.closed, s.retry) {
 			break
 		}
 	}

@@ -72,10 +72,15 @@ func Default() Timing {
 
 // Sleep waits, and reports whether ctx outlasted the wait.
 func Sleep(ctx context.Context, d time.Duration) bool {
+	return SleepUnless(ctx.Done(), d) && ctx.Err() == nil
+}
+
+// SleepUnless waits, and reports whether it did so to the end.
+func SleepUnless(interrupt <-chan struct{}, d time.Duration) bool {
 	select {
 	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
+		return true
+	case <-interrupt:
 		return false
 	}
 }
