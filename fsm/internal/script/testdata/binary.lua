@@ -1,0 +1,37 @@
+return {struct.pack('>i16<i12',-2,258),struct.pack('>I8I8I8',2^63,2^64,2^64-2048),struct.pack('>l',-1e30),struct.pack('i0',1)}
+return {struct.unpack('>i16<I12',('\1'):rep(8)..('\0'):rep(7)..'\5\6'..('\0'):rep(7)..'\1\1\1\1')}
+return {struct.pack('>ffff',1e39,-1e39,3.4028235e38,1e-46),struct.pack('>df',0/0,0/0)}
+return {struct.size('!bi3'),struct.size('!16bi16'),struct.size('bzb'),struct.pack('!>Bi3Bh',1,2,3,4),struct.pack('b\0b',1)}
+return {struct.unpack('c1c0','2abc')}
+return {struct.unpack('','abc',10)}
+return struct.unpack('b','abc',-1)
+return struct.unpack('b','abc',0)
+return struct.unpack(' ','abc',9)
+return struct.unpack('c0','abc')
+return struct.unpack('bc0','\255abc')
+return struct.unpack(('b'):rep(9000),('x'):rep(9000))
+return struct.pack('b,',1)
+return struct.pack('bb',1)
+return struct.pack('c3','a')
+return struct.pack('!3b',1)
+return struct.pack('c99999999999','a')
+return struct.size('c0')
+return struct.size(',')
+return struct.pack()
+return {cmsgpack.pack(2^63,-2^63,2^53,1/0,0/0,1e39,-0.5),cmsgpack.pack(cjson.null),cmsgpack._NAME,cmsgpack._VERSION}
+return {cmsgpack.pack({[0]=1}),cmsgpack.pack({[1.5]=1}),cmsgpack.pack({[{}]={}}),cmsgpack.pack({[2]=2,[1]=1})}
+return tostring(cmsgpack.unpack('\207\255\255\255\255\255\255\255\255'))
+return {cmsgpack.unpack('\217\1a\218\0\1b\219\0\0\0\1c\220\0\1\1\221\0\0\0\1\2\208\255\209\255\0\210\255\0\0\0')}
+return {cmsgpack.unpack('\222\0\1\1\2'),cmsgpack.unpack('\223\0\0\0\1\1\3'),cmsgpack.unpack('\147\1\192\3')[3],cmsgpack.unpack(12)}
+return cmsgpack.unpack('\129\192\1')
+return cmsgpack.unpack('\196\1a')
+return cmsgpack.unpack('\212\1a')
+return cmsgpack.unpack(('\1'):rep(9000))
+return {cmsgpack.unpack_limit('\1\2',0)}
+return {cmsgpack.unpack_limit('\1\2',0,1)}
+return {cmsgpack.unpack_one('\1',1)}
+return cmsgpack.unpack_limit('\1\2',-1)
+return cmsgpack.unpack_limit('\1\2')
+return cmsgpack.unpack_one('\1',2)
+return cmsgpack.pack()
+cmsgpack.pack=1
