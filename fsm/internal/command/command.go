@@ -26,6 +26,8 @@ const (
 	timed     // a read whose reply depends on the clock or the log position
 	mayWrite  // what it changes depends on a script
 	noAtomic  // can't be undone, so ATOMIC holds it at no depth
+
+	noReadOnlyScript // a read that is a write in Redis, so that its read-only scripts refuse it
 )
 
 var flagNames = []string{"write", "readonly", "denyoom", "noscript", "loading", "stale", "fast", "no_auth", "movablekeys"}

@@ -128,7 +128,7 @@ func (c *call) admitToScript(cmd *Command, arityFits bool) error {
 		return failure("ERR Wrong number of args calling Redis command from script")
 	case cmd.has(noScript) || cmd.run == nil:
 		return failure("ERR This Redis command is not allowed from script")
-	case cmd.has(write) && c.readOnly:
+	case cmd.has(write|noReadOnlyScript) && c.readOnly:
 		return failure("ERR Write commands are not allowed from read-only scripts.")
 	}
 	return nil

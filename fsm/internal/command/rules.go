@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -20,8 +21,9 @@ type Rules struct {
 	level      int
 	lua        *script.Dialect
 	scripts    poolLimits
-	tellsLevel bool // a node can ask for the level and the index; see answerQuery
-	receipts   bool // ONCE takes AS, and remembers the time
+	tellsLevel bool               // a node can ask for the level and the index; see answerQuery
+	receipts   bool               // ONCE takes AS, and remembers the time
+	refusals   map[string]failure // of commands that are left out on purpose
 
 	commands []*Command // in the order of the table
 	byName   map[string]*Command
@@ -31,7 +33,7 @@ type Rules struct {
 func newLevels(families []family) []*Rules {
 	levels := []*Rules{
 		{level: 1, lua: script.Level1, scripts: poolLimits{count: 1000, sourceBytes: 4 << 20, compiledBytes: math.MaxInt}},
-		{level: 2, lua: script.Level2, scripts: poolLimits{count: 1000, sourceBytes: 4 << 20, compiledBytes: 32 << 20}, tellsLevel: true, receipts: true},
+		{level: 2, lua: script.Level2, scripts: poolLimits{count: 1000, sourceBytes: 4 << 20, compiledBytes: 32 << 20}, tellsLevel: true, receipts: true, refusals: leftOut()},
 	}
 	for _, rules := range levels {
 		rules.index(families)
@@ -101,7 +103,7 @@ func (r *Rules) Check(args [][]byte) (cmd *Command, errorText string) {
 		cmd = r.Lookup(args[0])
 	}
 	if cmd == nil {
-		return nil, unknownCommand(args)
+		return nil, cmp.Or(string(r.refusalOf(args)), unknownCommand(args))
 	}
 	if cmd.subcommands != nil && len(args) > 1 {
 		at := slices.IndexFunc(cmd.subcommands, func(sub *Command) bool { return is(args[1], sub.name[len(cmd.name)+1:]) })

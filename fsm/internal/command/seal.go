@@ -18,10 +18,15 @@ func seal(c *call) error {
 		return err
 	}
 	c.db().Seal(c.args[1], deadlineMs)
-	if value.Kind == keyspace.Hash {
+	switch value = c.db().Get(c.args[1]); value.Kind {
+	case keyspace.Hash:
 		return hGetAll(c)
+	case keyspace.List:
+		c.wholeList(&value)
+		return nil
+	default:
+		return get(c)
 	}
-	return get(c)
 }
 
 func sealed(c *call) error {

@@ -102,6 +102,8 @@ func table() []family {
 			{"hpexpiretime", -5, fastRead | timed, oneKey, 1, hTTL(atMs), "Gives the deadline of fields, in Unix milliseconds."},
 			{"hpersist", -5, fastWrite, oneKey, 1, hPersist, "Removes the expiry of fields."},
 		}},
+		{"list", listRows()},
+		{"hyperloglog", hyperLogLogRows()},
 		{"generic", []row{
 			{"del", -2, write, allKeys, 1, del, "Deletes keys."},
 			{"unlink", -2, fastWrite, allKeys, 1, del, "Deletes keys."},

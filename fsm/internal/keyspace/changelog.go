@@ -99,7 +99,7 @@ func (l *changeLog) record(w *Writer, e *edit) {
 	var old record
 	switch {
 	case e.op == opMember:
-		c.member = memberEdit{l.keep(e.member.name), e.member.at, e.member.before, e.member.after}
+		c.member = memberEdit{l.keep(e.member.name), e.member.at, e.member.count, e.member.before, e.member.after}
 	case e.op.onField():
 		old, c.old.exists = w.collection.fields.get(w.db.space.code(e.field), e.field)
 		c.oldNextOrder = w.collection.nextOrder

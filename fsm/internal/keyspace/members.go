@@ -126,6 +126,7 @@ func (v *Value) Len() int {
 type memberEdit struct {
 	name          []byte
 	at            int // the member's place, where the type needs one to put it back
+	count         int // in a list, where one edit is a run of elements
 	before, after membership
 }
 
@@ -165,6 +166,8 @@ func (w *Writer) deleteIfEmpty() {
 // editMember performs an edit. Called through an interface, it would move every command's Writer to the heap.
 func (w *Writer) editMember(m *memberEdit) {
 	switch w.Kind {
+	case List:
+		w.editList(m)
 	case Missing, String, Hash:
 	}
 	if w.collection != nil {

@@ -8,6 +8,7 @@ const (
 	Missing Kind = iota
 	String
 	Hash
+	List
 
 	kindCount
 )
@@ -27,7 +28,7 @@ type valueType interface {
 	rows(v Value, row Item, visit func(Item) (more bool)) (more bool)
 }
 
-var valueTypes = [kindCount]valueType{String: stringType{}, Hash: hashType{}}
+var valueTypes = [kindCount]valueType{String: stringType{}, Hash: hashType{}, List: memberType{listForms{}}}
 
 // String gives the name that TYPE replies with.
 func (k Kind) String() string {

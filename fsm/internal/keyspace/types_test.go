@@ -15,6 +15,10 @@ var samples = [kindCount]func(w *Writer){
 		w.SetField([]byte("g"), []byte("2"), Never)
 		w.ExpireAt(50)
 	},
+	List: func(w *Writer) {
+		w.ReplaceElements(0, 0, bytes.Repeat([]byte("\x02e"), 200), 200)
+		w.ExpireAt(50)
+	},
 }
 
 func open(t *testing.T, k *Keyspace, name string) *Writer {

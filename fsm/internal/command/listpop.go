@@ -1,0 +1,171 @@
+package command
+
+import (
+	"strconv"
+
+	"tally/fsm/internal/keyspace"
+	"tally/fsm/internal/list"
+)
+
+func parseListEnd(word []byte) (listEnd, error) {
+	if !is(word, "left") && !is(word, "right") {
+		return head, errSyntax
+	}
+	return listEnd(is(word, "right")), nil
+}
+
+// parseAtLeast gives one error for a number that is too small, and for anything else.
+func parseAtLeast(text []byte, least int64, otherwise failure) (int64, error) {
+	if n, err := parseInt(text); err == nil && n >= least {
+		return n, nil
+	}
+	return 0, otherwise
+}
+
+func popFrom(end listEnd) handler {
+	return func(c *call) (err error) {
+		count, hasCount := int64(1), len(c.args) > 2
+		if len(c.args) > 3 {
+			return failure(wrongArity(c.cmd.name))
+		} else if hasCount {
+			if count, err = parseAtLeast(c.args[2], 0, "ERR value is out of range, must be positive"); err != nil {
+				return err
+			}
+		}
+		switch key, err := c.open(keyspace.List); {
+		case err != nil:
+			return err
+		case key.Kind == keyspace.Missing && hasCount:
+			c.out = c.Protocol.NullArray(c.out)
+		case key.Kind == keyspace.Missing:
+			c.null()
+		case count == 0:
+			c.array(0)
+		case hasCount:
+			return c.popElements(&key, end, count, 0)
+		default:
+			all := key.Elements()
+			from, to := end.span(all.Len(), 1)
+			c.element(all.At(from))
+			return c.replaceElements(&key, from, to)
+		}
+		return nil
+	}
+}
+
+// popElements refuses to pop what it could not hand over. The reply has nameBytes besides the elements.
+func (c *call) popElements(key *keyspace.Writer, end listEnd, most int64, nameBytes int) error {
+	const headsBytes = 32
+	all := key.Elements()
+	from, to := end.span(all.Len(), int(min(most, int64(all.Len()))))
+	if err := c.afford(int64(to-from)*2*visitWork + listEditPrice(key, from, to)); err != nil {
+		return err
+	}
+	replyBytes := headsBytes + nameBytes
+	if !all.Each(from, to, false, func(entry list.Entry) bool {
+		var room list.Digits
+		size := len(entry.Text(&room))
+		replyBytes += len("$\r\n\r\n") + len(strconv.AppendInt(room[:0], int64(size), 10)) + size
+		return replyBytes <= maxReplyBytes
+	}) {
+		c.limitMet = errReplyTooLarge
+		return errReplyTooLarge
+	}
+	c.elements(&key.Value, from, to, end)
+	key.ReplaceElements(from, to, nil, 0)
+	return nil
+}
+
+func lMPop(c *call) error {
+	keyCount, err := parseAtLeast(c.args[1], 1, "ERR numkeys should be greater than 0")
+	if err != nil {
+		return err
+	} else if keyCount >= int64(len(c.args)-2) {
+		return errSyntax
+	}
+	names, options := c.args[2:2+keyCount], c.args[3+keyCount:]
+	end, err := parseListEnd(c.args[2+keyCount])
+	count := int64(1)
+	if err == nil && len(options) >= 2 && is(options[0], "count") {
+		count, err = parseAtLeast(options[1], 1, "ERR count should be greater than 0")
+		options = options[2:]
+	}
+	if err != nil {
+		return err
+	} else if len(options) > 0 {
+		return errSyntax
+	}
+	if err := c.checkUnsealed(names, 1); err != nil {
+		return err
+	}
+	for _, name := range names {
+		key, err := c.openList(name)
+		if err != nil {
+			return err
+		}
+		if key.Kind == keyspace.List {
+			c.array(2)
+			c.bulk(name)
+			return c.popElements(&key, end, count, len(name))
+		}
+	}
+	c.out = c.Protocol.NullArray(c.out)
+	return nil
+}
+
+func (c *call) openList(name []byte) (keyspace.Writer, error) {
+	key, err := c.db().Open(name)
+	if err == nil {
+		err = checkKind(key.Kind, keyspace.List)
+	}
+	return key, err
+}
+
+func rPopLPush(c *call) error { return c.moveElement(tail, head) }
+
+func lMove(c *call) error {
+	sourceEnd, err := parseListEnd(c.args[3])
+	if err != nil {
+		return err
+	}
+	targetEnd, err := parseListEnd(c.args[4])
+	if err != nil {
+		return err
+	}
+	return c.moveElement(sourceEnd, targetEnd)
+}
+
+// moveElement pushes before it pops, so that a list of one that is turned keeps its deadline.
+func (c *call) moveElement(sourceEnd, targetEnd listEnd) error {
+	if err := c.checkUnsealed(c.args[1:3], 1); err != nil {
+		return err
+	}
+	source, err := c.openList(c.args[1])
+	if err != nil || source.Kind == keyspace.Missing {
+		c.null()
+		return err
+	}
+	all := source.Elements()
+	at, _ := sourceEnd.span(all.Len(), 1)
+	entry := all.At(at)
+	if err := c.afford(2*listEditWork + int64(len(entry)/storedBytesPerWork)); err != nil {
+		return err
+	}
+	c.scratch = append(c.scratch[:0], entry...)
+	target, err := c.openList(c.args[2])
+	if err != nil {
+		return err
+	}
+	c.element(c.scratch)
+	if sameKey := string(c.args[1]) == string(c.args[2]); sameKey && sourceEnd == targetEnd {
+		target.ReplaceElements(0, 0, nil, 0) // only a WATCH can tell
+		return nil
+	}
+	at, _ = targetEnd.span(target.Len(), 0)
+	target.ReplaceElements(at, at, c.scratch, 1)
+	if source, err = c.openList(c.args[1]); err == nil {
+		from, to := sourceEnd.span(source.Len(), 1)
+		source.ReplaceElements(from, to, nil, 0)
+	}
+	return err
+}
