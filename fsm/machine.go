@@ -25,6 +25,8 @@ type state struct {
 	roster   roster
 	keyspace *keyspace.Keyspace
 	scripts  command.ScriptCache
+
+	diskLow bool // by the last entry's stamp; not in snapshots, and only for Due
 }
 
 // Machine is one replica of the state. It is safe for concurrent use.
@@ -48,6 +50,7 @@ type summary struct {
 	roster         roster
 	watching       [maxMembers]bool // for each of the roster's members, whether it holds a watch
 	nextDeadlineMs int64
+	movingOnceIDs  bool
 }
 
 // New gives a machine that has applied nothing, and keeps its ledger in memory.
@@ -81,6 +84,7 @@ func (m *Machine) Apply(index uint64, entry []byte) (result []byte, err error) {
 	}
 	m.index = index
 	result = m.apply(p, stamp)
+	m.settleOnceIDs(stamp, p.kind == proposalTick)
 	if err := m.commit(); err != nil {
 		return nil, fmt.Errorf("log entry %d: %w", index, err)
 	}
@@ -181,10 +185,10 @@ func (m *Machine) Removed(id string) bool { return slices.Contains(m.summarized(
 // Index is that of the last entry applied.
 func (m *Machine) Index() uint64 { return m.summarized().stats.Index }
 
-// Due reports whether a Tick stamped nowMs would collect something.
+// Due reports whether a Tick stamped nowMs would collect or move something.
 func (m *Machine) Due(nowMs int64) bool {
 	s := m.summarized()
-	return keyspace.Passed(s.nextDeadlineMs, max(nowMs, s.stats.ClockMs))
+	return s.movingOnceIDs || keyspace.Passed(s.nextDeadlineMs, max(nowMs, s.stats.ClockMs))
 }
 
 // Stats describes the state after the last entry. It does not wait for an entry that is being applied.
@@ -201,6 +205,7 @@ func (m *Machine) summarize() {
 		stats: m.stats(), roster: roster{members: m.roster.members, removed: m.roster.removed},
 		nextDeadlineMs: m.keyspace.NextDeadline(),
 	}
+	s.movingOnceIDs = m.movingOnceIDs(&s.stats)
 	for i, origin := range m.roster.origins {
 		s.watching[i] = m.keyspace.HasWatches(origin.id)
 	}

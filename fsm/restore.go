@@ -109,13 +109,14 @@ func loadLedger(loader *ledgerLoader, record []byte, more bool, stream *snapshot
 func (l *stateLoader) resumeLedger(record []byte, stream *snapshot.Reader) error {
 	in := wire.NewReader(record[1:])
 	writtenAt := in.Uint()
-	if _, err := stream.Next(); err == nil || l.rules.Level() < ledgerLevel {
-		in.Fail()
-	} else if !errors.Is(err, io.EOF) {
+	l.keyspace.ReadLocal(in)
+	if err := in.Finish(); err != nil {
 		return err
 	}
-	switch err := in.Finish(); {
-	case err != nil:
+	switch _, err := stream.Next(); {
+	case err == nil, l.rules.Level() < ledgerLevel:
+		return errMisplaced
+	case !errors.Is(err, io.EOF):
 		return err
 	case !l.takesApart:
 		return errors.New("this is a node's own snapshot, which lacks the ledger, and not a backup")

@@ -30,8 +30,10 @@ type sectionLoader interface {
 
 // sections gives them in the order of the stream.
 func sections() []section {
-	return []section{}
+	return []section{onceIDSection()}
 }
+
+var errMisplaced = fmt.Errorf("a record is out of place: %w", wire.ErrMalformed)
 
 // loadedBytesPerCommit bounds what a store has to hold back while it is filled.
 const loadedBytesPerCommit = 256 << 10
@@ -61,7 +63,7 @@ func sectionOf(all []section, record []byte) int {
 func (l *ledgerLoader) load(record []byte) error {
 	at := sectionOf(l.sections, record)
 	if at < l.current || l.state.rules.Level() < ledgerLevel {
-		return fmt.Errorf("a record is out of place: %w", wire.ErrMalformed)
+		return errMisplaced
 	}
 	l.current = at
 	if err := l.loaders[at].Load(record); err != nil {

@@ -92,7 +92,7 @@ func (s *Snapshot) Write(w io.Writer) error {
 // RestoreBeside reads it, given a copy of this machine's store as it was at the snapshot. At level 1 it is Write.
 func (s *Snapshot) WriteMemory(w io.Writer) error {
 	return s.write(w, func(add func([]byte) error) error {
-		return add(wire.AppendUint([]byte{recordLedgerApart}, s.ledger.writtenAt))
+		return add(s.keyspace.AppendLocal(wire.AppendUint([]byte{recordLedgerApart}, s.ledger.writtenAt)))
 	})
 }
 

@@ -12,6 +12,8 @@ type Stats struct {
 	OnceIDs        int
 	SealedKeys     int // those with a seal of their own
 	SealedPrefixes int
+	// OnceIDsInMemory counts those of OnceIDs that were stored at level 1, and have not yet moved to the ledger.
+	OnceIDsInMemory int
 
 	// These count from the start of the process, and are not replicated.
 	ExpiredKeys   uint64
@@ -39,6 +41,7 @@ func (m *Machine) stats() Stats {
 		db := space.DB(number)
 		stats.Databases[number] = DatabaseStats{Keys: db.QuickLen(), Expiring: db.Expiring()}
 		stats.OnceIDs += db.OnceIDs()
+		stats.OnceIDsInMemory += db.OnceIDsInMemory()
 		stats.SealedKeys += db.Seals()
 		stats.SealedPrefixes += db.CountSealedPrefixes()
 	}

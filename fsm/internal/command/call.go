@@ -122,8 +122,7 @@ func (c *call) admit(args [][]byte) (*Command, error) {
 func (c *call) wouldGrow(cmd *Command, args [][]byte) bool {
 	switch cmd.name {
 	case "once":
-		_, repeat := c.db().Recall(args[1])
-		return !repeat
+		return c.onceWouldGrow(args)
 	case "atomic":
 		return c.anyWouldGrow(args)
 	case "seal":

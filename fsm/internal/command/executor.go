@@ -37,6 +37,9 @@ func (s *Session) userName() string { return cmp.Or(string(s.User), DefaultUser)
 // Counters count events in this process. They are not replicated.
 type Counters struct{ OnceRepeats, OnceConflicts, Panics uint64 }
 
+// entryLookups ends an entry as entryWork does. A look-up may wait for the disk.
+const entryLookups = 2048
+
 // Executor runs the steps of one entry after another, and gathers their replies.
 type Executor struct {
 	Counters Counters
@@ -46,8 +49,9 @@ type Executor struct {
 	shortage error // why the data may not grow; settled before each step, and never inside one
 	limitMet error // the last limit on work or replies that a command has met; ATOMIC clears it and looks for it
 
-	work      int64 // done in this entry
-	allowance int64 // what the step may still spend on work that the size of its arguments does not bound
+	work          int64 // done in this entry
+	ledgerLookups int   // for ONCE IDs, in this entry
+	allowance     int64 // what the step may still spend on work that the size of its arguments does not bound
 
 	// A script cannot call a script, nor ONCE a ONCE, nor ATOMIC an ATOMIC, so no more calls than these are ever under way.
 	step, underOnce, underAtomic, underScript call
@@ -59,7 +63,7 @@ func NewExecutor() *Executor { return &Executor{runner: script.NewRunner()} }
 
 // Begin starts an entry, with a full budget and no replies.
 func (e *Executor) Begin(entry Entry) {
-	e.entry, e.work = entry, 0
+	e.entry, e.work, e.ledgerLookups = entry, 0, 0
 	e.step = call{Executor: e, out: e.step.out[:0]}
 }
 
@@ -88,7 +92,9 @@ func (e *Executor) SelectedDB() int { return e.step.DB }
 func (e *Executor) Replies() []byte { return e.step.out }
 
 // Spent reports whether the entry has used its budget, so that no further step should start.
-func (e *Executor) Spent() bool { return e.work >= entryWork || len(e.step.out) >= entryReplyBytes }
+func (e *Executor) Spent() bool {
+	return e.work >= entryWork || len(e.step.out) >= entryReplyBytes || e.ledgerLookups >= entryLookups
+}
 
 // Command runs one command as a step.
 func (e *Executor) Command(args [][]byte) {

@@ -2,14 +2,12 @@ package command
 
 import (
 	"tally/fsm/internal/keyspace"
+	"tally/fsm/internal/receipts"
 	"tally/internal/reply"
 	"tally/internal/wire"
 )
 
-const (
-	maxOnceIDBytes    = 256
-	maxOnceReplyBytes = 64 << 10
-)
+const maxOnceReplyBytes = 64 << 10
 
 var defaultOnceExpiry = expiry{inSeconds, []byte("86400")}
 
@@ -63,14 +61,14 @@ func once(c *call) error {
 		return errOnceNested
 	case len(o.inner) == 0:
 		return failure(wrongArity(c.cmd.name))
-	case len(id) == 0 || len(id) > maxOnceIDBytes:
+	case len(id) == 0 || len(id) > receipts.MaxIDBytes:
 		return errOnceID
 	}
 	deadlineMs, err := c.deadlineOf(o.expiry)
 	if err != nil {
 		return err
 	}
-	known, found := c.db().Recall(id)
+	known, found := c.recall(id)
 	if known.OfText && o.hasText {
 		return c.repeat(&known, known.Digest == c.space().Digest(o.text))
 	}
@@ -82,6 +80,26 @@ func once(c *call) error {
 		return c.repeat(&known, !known.OfText && known.Digest == c.digest(cmd, o.inner))
 	}
 	return c.runNew(id, &o, cmd, deadlineMs)
+}
+
+func (c *call) recall(id []byte) (known keyspace.Receipt, found bool) {
+	if c.entry.Rules.receipts {
+		c.ledgerLookups++
+	}
+	return c.db().Recall(id)
+}
+
+// onceWouldGrow is wouldGrow for ONCE. A new ID in the ledger takes disk but no memory.
+func (c *call) onceWouldGrow(args [][]byte) bool {
+	if _, repeat := c.recall(args[1]); repeat {
+		return false
+	}
+	if c.entry.DiskLow || !c.entry.Rules.receipts {
+		return true
+	}
+	inner := c.entry.Rules.splitOnce(args).inner
+	cmd, errorText := c.entry.Rules.Check(inner)
+	return errorText == "" && cmd.name != "once" && (cmd.has(mayWrite) || c.wouldGrow(cmd, inner))
 }
 
 // runNew runs the command of an ID that is not known, and remembers its reply.
@@ -190,7 +208,7 @@ func (c *call) firstReply(known *keyspace.Receipt) error {
 }
 
 func receipt(c *call) error {
-	known, found := c.db().Recall(c.args[1])
+	known, found := c.recall(c.args[1])
 	if !found {
 		c.null()
 		return nil

@@ -33,7 +33,7 @@ func (db *DB) countDeadKeys() (count int) {
 
 func (db *DB) nextDeadline() int64 {
 	keysMs := earlier(db.keys.deadlines.firstFrom(db.swept.keys).atMs, db.fieldDeadlines.firstFrom(db.swept.fields).atMs)
-	idsMs := earlier(db.onceIDs.deadlines.first().atMs, db.receipts.deadlines.first().atMs)
+	idsMs := earlier(db.onceIDs.deadlines.first().atMs, db.receipts.NextDeadline())
 	return earlier(earlier(keysMs, idsMs), db.seals.deadlines.firstFrom(db.swept.seals).atMs)
 }
 
@@ -42,11 +42,9 @@ func (db *DB) collectOne() bool {
 	if db.sweepOne(&db.keys, &db.swept.keys, db.dropDead) {
 		return true
 	}
-	for _, s := range [...]*store{&db.onceIDs, &db.receipts} {
-		if r, found := s.firstDead(db.space.nowMs); found {
-			s.delete(db.space.generation, r)
-			return true
-		}
+	if r, found := db.onceIDs.firstDead(db.space.nowMs); found {
+		db.onceIDs.delete(db.space.generation, r)
+		return true
 	}
 	return db.sweepOne(&db.seals, &db.swept.seals, func(r record) { db.seals.delete(db.space.generation, r) }) || db.collectField()
 }

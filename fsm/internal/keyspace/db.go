@@ -1,5 +1,7 @@
 package keyspace
 
+import "tally/fsm/internal/receipts"
+
 // DB is one numbered database.
 type DB struct {
 	space  *Keyspace
@@ -8,8 +10,8 @@ type DB struct {
 	keys     store // a collection's record has the deadline at which the key or its last field ends
 	seals    store // a seal has the same deadline as its key, if the key exists
 	prefixes prefixes
-	onceIDs  store // those that were stored at level 1
-	receipts store // all later ones
+	onceIDs  store        // those that were stored at level 1, until they have moved to the ledger
+	receipts receipts.Set // the ONCE IDs in the ledger
 
 	collectionBytes int64     // the sum of the booked bytes of all collections
 	fieldDeadlines  deadlines // the key of each collection that has expiring fields, at its booked deadline
@@ -87,11 +89,12 @@ func (db *DB) seeKeyDeadlines() { db.space.see(db.keys.deadlines.firstFrom(db.sw
 func (db *DB) Flush() {
 	db.space.changes++
 	db.space.watches.breakOnFlush(db.number)
-	*db = DB{space: db.space, number: db.number}
+	db.receipts.Flush()
+	*db = DB{space: db.space, number: db.number, receipts: db.receipts}
 }
 
 func (db *DB) memoryBytes() int64 {
-	return db.keys.bytes + db.collectionBytes + db.seals.bytes + db.prefixes.bytes + db.onceIDs.bytes + db.receipts.bytes
+	return db.keys.bytes + db.collectionBytes + db.seals.bytes + db.prefixes.bytes + db.onceIDs.bytes
 }
 
 func (db *DB) drop(r record) {

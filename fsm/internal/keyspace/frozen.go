@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"tally/fsm/internal/receipts"
 	"tally/fsm/internal/table"
 	"tally/internal/wire"
 )
@@ -20,7 +21,7 @@ const (
 	recordSeal
 	recordOnceID
 
-	recordReceipt
+	_ // receipts.RecordID
 	recordPrefix
 	recordSweep
 )
@@ -52,9 +53,10 @@ type Frozen struct {
 
 type frozenDB struct {
 	// Only the tables of these stores may be read: their indexes of deadlines live on in the keyspace.
-	keys, seals, onceIDs, receipts store
-	prefixes                       prefixes
-	swept                          sweep
+	keys, seals, onceIDs store
+	receipts             receipts.Set
+	prefixes             prefixes
+	swept                sweep
 }
 
 // Freeze takes a time that does not depend on the size of the data.
@@ -90,7 +92,6 @@ func (f *Frozen) Write(add func(record []byte) error) error {
 		db.keys.ascend(0, func(key record) bool { return valueTypes[key.kind()].write(&e, key) })
 		e.store(recordSeal, &db.seals)
 		e.store(recordOnceID, &db.onceIDs)
-		e.store(recordReceipt, &db.receipts)
 		e.prefixes(db.prefixes.all, db.swept)
 	}
 	return e.err

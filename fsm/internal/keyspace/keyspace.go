@@ -10,6 +10,7 @@ import (
 
 	"github.com/dchest/siphash"
 
+	"tally/fsm/internal/receipts"
 	"tally/fsm/internal/table"
 	"tally/internal/ledger"
 )
@@ -47,7 +48,7 @@ type Keyspace struct {
 func New() *Keyspace {
 	k := &Keyspace{watches: newWatches(), ledger: ledger.NewGuard(ledger.NewMemory())}
 	for number := range k.databases {
-		k.databases[number] = DB{space: k, number: number}
+		k.databases[number] = DB{space: k, number: number, receipts: receipts.NewSet(number)}
 	}
 	return k
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"tally/fsm/internal/receipts"
 	"tally/fsm/internal/table"
 	"tally/internal/wire"
 )
@@ -55,13 +56,7 @@ func (l *Loader) Load(record []byte) error {
 	case kind == recordSeal:
 		l.loadRecord(in, &l.db.seals)
 	case kind == recordOnceID:
-		if _, body := l.loadRecord(in, &l.db.onceIDs); len(body) < digestBytes {
-			in.Fail()
-		}
-	case kind == recordReceipt:
-		if _, ok := parseReceipt(l.loadRecord(in, &l.db.receipts)); !ok {
-			in.Fail()
-		}
+		l.loadOnceID(in)
 	case kind == recordPrefix:
 		l.loadPrefix(in)
 	case kind == recordSweep:
@@ -127,10 +122,17 @@ func (l *Loader) endPart(in *wire.Reader) {
 	}
 }
 
-func (l *Loader) loadRecord(in *wire.Reader, s *store) (deadlineMs int64, body []byte) {
-	name, deadlineMs, body := in.Bytes(), readDeadline(in), in.Bytes()
-	copy(l.add(in, &l.records, s, name, deadlineMs, len(body), nil), body)
-	return deadlineMs, body
+func (l *Loader) loadRecord(in *wire.Reader, s *store) record {
+	r := record{name: in.Bytes(), deadlineMs: readDeadline(in), body: in.Bytes()}
+	copy(l.add(in, &l.records, s, r.name, r.deadlineMs, len(r.body), nil), r.body)
+	return r
+}
+
+func (l *Loader) loadOnceID(in *wire.Reader) {
+	r := l.loadRecord(in, &l.db.onceIDs)
+	if len(r.name) == 0 || len(r.name) > receipts.MaxIDBytes || r.deadlineMs == Never || len(r.body) < receipts.DigestBytes {
+		in.Fail()
+	}
 }
 
 func (l *Loader) loadPrefix(in *wire.Reader) {

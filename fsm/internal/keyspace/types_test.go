@@ -106,22 +106,3 @@ func TestAChangeIsListedWithWhatItReplaced(t *testing.T) {
 }
 
 // The bytes of a receipt are part of the snapshot format.
-func TestReceiptsKeepTheirBytes(t *testing.T) {
-	const digest = "0123456789abcdef"
-	for want, r := range map[string]Receipt{
-		"\x00" + digest:         {},
-		"\x01\xd0\x0f" + digest: {Timed: true, TimeMs: 1000},
-		"\x03\x02" + digest:     {Timed: true, TimeMs: 1, OfText: true},
-	} {
-		r.Digest, r.DeadlineMs, r.Reply = [digestBytes]byte([]byte(digest)), 7, []byte(":1\r\n")
-		parsed, ok := parseReceipt(7, []byte(want+":1\r\n"))
-		if got := string(r.appendHead(nil)); got != want || !ok || fmt.Sprint(parsed) != fmt.Sprint(r) {
-			t.Errorf("%+v is stored as %q and read as %+v", r, got, parsed)
-		}
-	}
-	for _, body := range []string{"", "\x00short", "\x04" + digest} {
-		if _, ok := parseReceipt(7, []byte(body)); ok {
-			t.Errorf("%q is taken for a receipt", body)
-		}
-	}
-}
