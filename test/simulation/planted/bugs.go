@@ -33,7 +33,7 @@ func bugs() []Bug {
 			{"fsm/machine.go", `case p.batch.Sequence == origin.sequence && len(origin.result) > 0:`, `case false:`},
 		}},
 		{"once-not-in-snapshot", wrongHistory, []edit{
-			{"fsm/internal/keyspace/frozen.go", `e.store(recordReceipt, &db.receipts)`, ``},
+			{"fsm/internal/keyspace/once.go", `f.databases[i].receipts.Write(from, f.nowMs, add)`, `error(nil)`},
 		}},
 		{"trusted-clock", `the history of (long-window|once)-\d+ is not linearizable`, []edit{
 			{"cluster/internal/clock/clock.go", `if distance(own.WallMs, timeMs) <= ToleranceMs {`, `if true {`},
