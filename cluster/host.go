@@ -32,6 +32,7 @@ type Sizes struct {
 	PieceBytes         int64 // a larger entry travels in pieces
 	SegmentBytes       int64 // of one file of the log
 	DiskHeadroomBytes  int64 // the room that the disk reserve keeps for entries on their way
+	MemtableBytes      int64 // of the writes to the ledger that gather in memory; its cache and its tables grow with it
 }
 
 func (c Config) withDefaults() Config {

@@ -18,6 +18,7 @@ import (
 	"tally/cluster/internal/membership"
 	"tally/cluster/internal/reads"
 	"tally/cluster/internal/reserve"
+	"tally/cluster/internal/store/ledgerdb"
 	"tally/cluster/internal/submit"
 	"tally/cluster/internal/timing"
 	"tally/fsm"
@@ -31,6 +32,7 @@ type Node struct {
 	config Config
 	timing timing.Timing
 
+	ledger     *ledgerdb.Files
 	machine    *fsm.Machine
 	formation  *formation.Formation
 	reserve    *reserve.Reserve
@@ -61,7 +63,7 @@ func StartContext(starting context.Context, config Config) (*Node, error) {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	n := &Node{config: config.withDefaults(), timing: timing.Default(), machine: fsm.New(), failed: make(chan error, 1), stop: stop}
+	n := &Node{config: config.withDefaults(), timing: timing.Default(), failed: make(chan error, 1), stop: stop}
 	n.close = sync.OnceValue(n.stopParts)
 	if err := n.start(starting, ctx); err != nil {
 		_ = n.Close()

@@ -52,8 +52,9 @@ func wantRefounded(t *testing.T, path string, term uint64, got Refounding) store
 	if want := (Refounding{ClockMs: 1000, Keys: 2, Index: 5, Term: term, FormerMembers: []string{"old"}}); !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
-	dir, machine, _, err := replayDirectory(path)
+	r, err := replayDirectory(path)
 	mustRefound(t, err)
+	dir, machine := r.dir, r.machine
 	defer dir.Close()
 	values := map[string]string{}
 	mustRefound(t, machine.Snapshot().Each(func(r fsm.Record) error {
@@ -79,7 +80,7 @@ func TestRecoverKeepsTheSnapshotAndAllOfTheLog(t *testing.T) {
 	mustRefound(t, dir.Log().StoreLogs(entries))
 	sink, err := dir.Snapshots().Create(1, 3, 1, raft.Configuration{}, 1, nil)
 	mustRefound(t, err)
-	mustRefound(t, errors.Join(machine.Snapshot().Write(sink), sink.Close()))
+	mustRefound(t, errors.Join(machine.Snapshot().WriteMemory(sink), sink.Close()))
 	if _, err := Recover(path); err == nil || !strings.Contains(err.Error(), "in use") {
 		t.Fatalf("beside a running node: %v", err)
 	}

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io"
 
+	"tally/cluster/internal/consensus"
 	"tally/cluster/internal/store"
+	"tally/cluster/internal/store/ledgerdb"
 	"tally/fsm"
 )
 
@@ -18,21 +20,24 @@ type Refounding struct {
 }
 
 // Restore makes dataDir, which must be missing or empty, the directory of a new
-// cluster of one that holds the backup's data. It decodes all of the backup
-// before it writes, and leaves a whole directory or nothing.
+// cluster of one that holds the backup's data. It leaves a whole directory or nothing.
 func Restore(backup io.Reader, dataDir string) (Refounding, error) {
 	machine := fsm.New()
-	if err := machine.Restore(backup); err != nil {
-		return Refounding{}, fmt.Errorf("reading the backup: %w", err)
-	}
-	if err := store.Restore(dataDir, refoundingSeed(machine), 0); err != nil {
+	err := store.Restore(dataDir, func(ledger *ledgerdb.Store) (store.Seed, error) {
+		if err := machine.RestoreInto(backup, ledger); err != nil {
+			return store.Seed{}, fmt.Errorf("reading the backup: %w", err)
+		}
+		return refoundingSeed(machine, ledger)
+	}, 0)
+	if err != nil {
 		return Refounding{}, err
 	}
 	return describeRefounding(machine, 0), nil
 }
 
-func refoundingSeed(machine *fsm.Machine) store.Seed {
-	return store.Seed{Index: machine.Index(), Write: machine.Snapshot().WithoutMembers().Write}
+func refoundingSeed(machine *fsm.Machine, ledger *ledgerdb.Store) (store.Seed, error) {
+	checkpoint, err := ledger.Checkpoint()
+	return store.Seed{Index: machine.Index(), Write: consensus.FreezeMemory(machine).WithoutMembers().WriteMemory, Ledger: checkpoint}, err
 }
 
 func describeRefounding(machine *fsm.Machine, term uint64) Refounding {

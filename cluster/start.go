@@ -83,7 +83,7 @@ func (s *startup) connect(starting context.Context) error {
 		return err
 	}
 	s.closers = append(s.closers, func() error { bound.close(); return nil })
-	if s.dir, err = store.Open(c.DataDir, s.report, store.Options{Disk: c.Host.Disk, SegmentBytes: c.Sizes.SegmentBytes}); err != nil {
+	if s.dir, err = store.Open(c.DataDir, s.report, store.Options{Disk: c.Host.Disk, SegmentBytes: c.Sizes.SegmentBytes, MemtableBytes: c.Sizes.MemtableBytes}); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.dir.Close, s.awaitLoops)
@@ -116,12 +116,16 @@ func (s *startup) startRaft() (err error) {
 	c := s.config
 	s.metrics = newMetrics(c.Metrics)
 	s.dir.ObserveSyncs(func(took time.Duration) { s.metrics.logSync.Observe(took.Seconds()) })
+	s.ledger = s.dir.Ledger()
+	empty := s.ledger.NewStore()
+	s.machine = fsm.NewWithLedger(empty)
 	s.reserve = reserve.New(reserve.Config{
-		Disk: s.dir, MinFreeBytes: int64(min(c.MinFreeDiskBytes, 1<<62)), HeadroomBytes: c.Sizes.DiskHeadroomBytes,
+		Disk: s.dir, Ledger: s.ledger, MinFreeBytes: int64(min(c.MinFreeDiskBytes, 1<<62)), HeadroomBytes: c.Sizes.DiskHeadroomBytes,
 		SnapshotBytes: func() int64 { return int64(s.machine.Stats().MemoryBytes) },
 	})
+	s.ledger.AskForRoom(s.reserve.Room)
 	s.raft, err = consensus.Start(consensus.Config{
-		Dir: s.dir, Link: s.link, Machine: s.machine, Reserve: s.reserve, Turns: s.turns,
+		Dir: s.dir, Link: s.link, Machine: s.machine, Ledger: empty, Reserve: s.reserve, Turns: s.turns,
 		SetBack: s.setBack.Load, Fail: s.report, Snapshotted: s.metrics.snapshots.Inc,
 		SnapshotAfterBytes: c.Sizes.SnapshotAfterBytes, TrailingEntries: uint64(c.Sizes.TrailingEntries),
 		AppendBytes: int(c.Sizes.AppendBytes), PieceBytes: int(c.Sizes.PieceBytes),
@@ -145,7 +149,7 @@ func (s *startup) serve() {
 		Sent:    func(commands int) { s.metrics.batchCommands.Observe(float64(commands)) },
 	})
 	s.health = health.New(health.Config{
-		Self: s.formation.Self, Parts: []health.Describer{s.formation, s.clock, s.reserve, s.master, s.turns}, Peers: s.peers, Raft: s.raft,
+		Self: s.formation.Self, Parts: []health.Describer{s.formation, s.clock, s.reserve, s.master, s.turns, s.raft}, Peers: s.peers, Raft: s.raft,
 		Machine: s.machine, Leadership: s.leadership, Registered: s.batcher.Registered, Timing: s.timing,
 	})
 	leader := submit.NewLeader(submit.LeaderConfig{
@@ -183,6 +187,7 @@ func (s *startup) observe() {
 		s.reserve.Observe(view)
 		s.master.Observe(view)
 		s.turns.Observe(view)
+		s.raft.Observe(view)
 	})
 	every(s.timing.Round, func() {
 		view := s.health.Latest()
@@ -196,6 +201,7 @@ func (s *startup) observe() {
 	})
 	every(s.timing.Probe, s.reserve.Measure)
 	every(s.timing.Rejoin, s.peers.Rejoin)
+	s.running.Go(func() { s.ledger.Scrub(s.ctx) })
 	s.running.Go(func() {
 		s.leadership.Run(s.raft, s.health.Latest, s.timing.Round, func(leader string, term uint64) {
 			s.metrics.leaderChanges.Inc()

@@ -35,11 +35,12 @@ type Status struct {
 	Configuration       Configuration // the last committed one that this node has applied
 	LatestConfiguration Configuration // the newest in its log, committed or not; its Index is 0
 
-	MaxMemoryBytes uint64
-	FreeDiskBytes  uint64
-	Members        []MemberStatus
-	Warnings       []string
-	State          fsm.Stats
+	MaxMemoryBytes  uint64
+	FreeDiskBytes   uint64
+	LedgerDiskBytes uint64 // its tables, with those that only a snapshot still needs
+	Members         []MemberStatus
+	Warnings        []string
+	State           fsm.Stats
 }
 
 // Configuration is the set of members that raft replicates to: the Index of
@@ -60,6 +61,8 @@ type MemberStatus struct {
 	Serving    bool
 	CaughtUp   bool   // it keeps up with the leader, so a voter counts toward the failures tolerated
 	Lag        uint64 // log entries behind the leader; 0 if unreachable
+
+	SnapshotSentBytes, SnapshotBytes int64 // of the snapshot that it is being sent, or 0
 }
 
 // Status describes the node without waiting for any other.
@@ -73,15 +76,17 @@ func (n *Node) Status() Status {
 		FailuresTolerated: view.Verdict.FailuresTolerated, Serving: self.Serving, Unready: n.unready(view),
 		MasterID: n.master.ID(self.NodeID, leaderless), WithoutQuorumFor: leaderless,
 		Configuration: self.Configuration, LatestConfiguration: n.raft.LatestConfiguration(),
-		MaxMemoryBytes: n.config.MaxMemoryBytes, FreeDiskBytes: uint64(n.reserve.FreeBytes()),
+		MaxMemoryBytes: n.config.MaxMemoryBytes, FreeDiskBytes: uint64(n.reserve.FreeBytes()), LedgerDiskBytes: uint64(n.ledger.DiskBytes()),
 		Warnings: health.Warnings(view), State: n.machine.Stats(),
 	}
 	for _, member := range view.Members {
 		said := member.Report
+		transfer, _ := view.TransferTo(member.ID)
 		status.Members = append(status.Members, MemberStatus{
 			ID: member.ID, Name: view.NameOf(member.ID), Role: roleOf(member, view), WantedRole: member.Role, Level: member.Level,
 			PeerAddr: cmp.Or(said.PeerAddr, member.PeerAddr), ClientAddr: cmp.Or(said.ClientAddr, member.ClientAddr),
 			Version: cmp.Or(said.Version, member.Version), Reachable: member.Live, Serving: said.Serving, CaughtUp: member.CaughtUp, Lag: said.Lag,
+			SnapshotSentBytes: transfer.SentBytes, SnapshotBytes: transfer.Bytes,
 		})
 	}
 	return status
@@ -99,6 +104,9 @@ func (n *Node) unready(view members.View) string {
 		return "no leader: it needs a quorum of the voters"
 	case self.DiskLow && !view.Verdict.RefusesWrites:
 		return "short of disk: it forwards commands, and takes no entries"
+	}
+	if transfer, found := view.TransferTo(view.Self.NodeID); found {
+		return "catching up with the leader: receiving a snapshot, " + transfer.Progress()
 	}
 	return "catching up with the leader"
 }

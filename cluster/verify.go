@@ -22,7 +22,7 @@ type Digest struct {
 	ConfigurationDiffers bool
 }
 
-// Snapshot returns one point in time that holds every write acknowledged before the call.
+// Snapshot returns one point in time that holds every write acknowledged before the call. Close it when done.
 func (n *Node) Snapshot(ctx context.Context) (*fsm.Snapshot, error) {
 	if _, err := n.marks.CatchUp(ctx); err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func (n *Node) Snapshot(ctx context.Context) (*fsm.Snapshot, error) {
 	return n.LocalSnapshot(), nil
 }
 
-// LocalSnapshot returns this replica as it is, which may be out of date.
+// LocalSnapshot returns this replica as it is, which may be out of date. Close it when done.
 func (n *Node) LocalSnapshot() *fsm.Snapshot { return n.machine.Snapshot() }
 
 // Verify has every member hash its state at one log position, while writes go on. It compares their configurations too.

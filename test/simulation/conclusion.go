@@ -60,13 +60,17 @@ func (w *world) compareAll() bool {
 		if !m.running() {
 			return false
 		}
-		states = append(states, state{m, m.node().LocalSnapshot()})
+		current := state{m, m.node().LocalSnapshot()}
+		defer current.snapshot.Close()
+		states = append(states, current)
 	}
 	if slices.ContainsFunc(states, func(s state) bool { return s.snapshot.Index() != states[0].snapshot.Index() }) {
 		return false
 	}
 	for _, other := range states[1:] {
-		w.requireEqual(states[0], other)
+		if !w.requireEqual(states[0], other) {
+			return false
+		}
 	}
 	return true
 }

@@ -51,7 +51,9 @@ func (m *machine) beforeDiskOp(op simdisk.Op) {
 	// A snapshot that sets the node back may undo less than has been applied since the director last looked.
 	if p := m.process.Load(); p != nil && op.Kind == simdisk.Create && momentOf(op) == scenario.MomentSnapshot {
 		if node := p.node.Load(); node != nil {
-			p.applied.Store(node.LocalSnapshot().Index())
+			snapshot := node.LocalSnapshot()
+			p.applied.Store(snapshot.Index())
+			snapshot.Close()
 		}
 	}
 	for _, trap := range c.traps {
@@ -64,7 +66,7 @@ func (m *machine) beforeDiskOp(op simdisk.Op) {
 
 func momentOf(op simdisk.Op) string {
 	switch {
-	case strings.HasPrefix(op.Name, "snapshot"):
+	case strings.HasPrefix(op.Name, "snapshot"), strings.HasPrefix(op.Name, "ledger-"):
 		return scenario.MomentSnapshot
 	case strings.HasPrefix(op.Name, "vote"):
 		return scenario.MomentVote

@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"cmp"
-	"maps"
 	"reflect"
 	"time"
 
@@ -82,31 +81,35 @@ func (w *world) compareStates(running []*machine) {
 	for _, m := range w.shuffled(running) {
 		current := state{m, m.node().LocalSnapshot()}
 		index := current.snapshot.Index()
-		if other, met := w.states[index]; met && other.of != m && index > 0 {
-			w.requireEqual(other, current)
-			compared = true
+		other, met := w.states[index]
+		compared = met && other.of != m && index > 0 && w.requireEqual(other, current)
+		if w.states[index] = current; met {
+			other.snapshot.Close()
+		}
+		if compared {
+			w.comparedAt = time.Now()
 			break
 		}
-		w.states[index] = current
 	}
-	if compared {
-		clear(w.states)
-		w.comparedAt = time.Now()
+	for index, kept := range w.states {
+		if compared || index+keptIndexes < w.membersIndex {
+			kept.snapshot.Close()
+			delete(w.states, index)
+		}
 	}
-	maps.DeleteFunc(w.states, func(index uint64, _ state) bool { return index+keptIndexes < w.membersIndex })
 }
 
 // keptIndexes is how far behind a replica may be, and still be compared with what another has held.
 const keptIndexes = 64
 
-func (w *world) requireEqual(a, b state) {
-	if w.journal.countComparison(); a.digest() != b.digest() {
+// requireEqual reports whether it could compare the states. A ledger can't be read once its process has ended.
+func (w *world) requireEqual(a, b state) bool {
+	hashes := [2]*xxh3.Hasher{xxh3.New(), xxh3.New()}
+	if a.snapshot.Write(hashes[0]) != nil || b.snapshot.Write(hashes[1]) != nil {
+		return false
+	}
+	if w.journal.countComparison(); hashes[0].Sum64() != hashes[1].Sum64() {
 		w.violate("%s and %s hold different states at index %d", a.of, b.of, a.snapshot.Index())
 	}
-}
-
-func (s state) digest() uint64 {
-	hash := xxh3.New()
-	_ = s.snapshot.Write(hash) // a hash takes everything
-	return hash.Sum64()
+	return true
 }

@@ -23,6 +23,8 @@ const (
 	clientTimeout     = 4 * time.Second
 	minFreeDiskBytes  = 512 << 10
 	diskHeadroomBytes = 256 << 10
+	// memtableBytes is more than a run writes while its disk hangs. Time would stand still if a write waited for a flush.
+	memtableBytes = 1 << 20
 )
 
 // A machine is a disk, a clock and an address, on which one node's processes run in turn.
@@ -107,7 +109,7 @@ func (m *machine) config(s scenario.Scenario) cluster.Config {
 		Host: cluster.Host{Disk: m.disk.Attach(), WallMs: m.wallMs},
 		Sizes: cluster.Sizes{
 			SnapshotAfterBytes: s.SnapshotAfterBytes, AppendBytes: s.AppendBytes, PieceBytes: s.PieceBytes,
-			SegmentBytes: s.SegmentBytes, TrailingEntries: s.TrailingEntries, DiskHeadroomBytes: diskHeadroomBytes,
+			SegmentBytes: s.SegmentBytes, TrailingEntries: s.TrailingEntries, DiskHeadroomBytes: diskHeadroomBytes, MemtableBytes: memtableBytes,
 		},
 	}
 	if s.ClusterName != "none" {

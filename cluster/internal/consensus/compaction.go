@@ -45,10 +45,13 @@ func (c *compactor) run(ctx context.Context, r *Raft) {
 	// Each node has its own rhythm, so that they are seldom due together.
 	stretch := 1 - rand.Float64()/4
 	var base backlog
-	for covered := c.Dir.SnapshotIndex(); timing.Sleep(ctx, c.Timing.Probe/2); {
+	covered := c.Dir.SnapshotIndex()
+	usual, trimmed := covered, covered // where the log would start if no member were behind, and where it does
+	r.retention.cuts = []cut{{index: covered}}
+	for timing.Sleep(ctx, c.Timing.Probe/2) {
 		now := total()
-		grown := max(float64(now.bytes-base.bytes)/float64(c.limit()), (now.work-base.work).Seconds()/c.workLimitSeconds()) / stretch
-		if r.replication.installs.Load() > 0 && !c.Reserve.Low() {
+		grown := max(float64(now.bytes-base.bytes)/float64(c.limit()), (now.work-base.work).Seconds()/c.workLimitSeconds(), c.replacedShare()) / stretch
+		if len(r.replication.transfers.list()) > 0 && !c.Reserve.Low() {
 			grown /= installAllowance
 		}
 		// A small snapshot is over before the others would hear of it, and a long wait would cost too much disk.
@@ -58,15 +61,18 @@ func (c *compactor) run(ctx context.Context, r *Raft) {
 			c.Turns.Done()
 			// The new snapshot may be the leader's. The log stays from the last entry of the one before, for
 			// a follower that was sent that one, unless room is short or most of the data has been deleted.
-			if c.Reserve.Low() || c.Dir.SnapshotBytes() < before/2 {
-				covered = newest
+			if usual = covered; c.Reserve.Low() || c.Dir.SnapshotBytes() < before/2 {
+				usual = newest
 			}
-			if trim(c.Dir.Log(), covered, c.TrailingEntries) != nil {
-				return // the directory is closed, or has stopped the node
-			}
-			covered, base = newest, now
+			r.retention.cuts = append(r.retention.cuts, cut{newest, now.bytes})
+			covered, base, trimmed = newest, now, 0
 		} else if grown < 1 {
 			c.Turns.Done()
+		}
+		if from := r.retention.keepFrom(usual, now.bytes, c.ledgerWorthLog()); from != trimmed {
+			if trimmed = from; trim(c.Dir.Log(), from, c.TrailingEntries) != nil {
+				return // the directory is closed, or has stopped the node
+			}
 		}
 		if taken {
 			c.Snapshotted()
@@ -82,6 +88,23 @@ func (c *compactor) limit() int64 {
 	return max(c.SnapshotAfterBytes, min(c.Dir.SnapshotBytes()/2, int64(c.Machine.Stats().MemoryBytes)))
 }
 
+// ledgerWorthLog is the size of the ledger, as far as it is a reason to keep log for members that are behind.
+func (c *compactor) ledgerWorthLog() int64 {
+	if c.Reserve.Low() {
+		return 0
+	}
+	return c.Dir.SnapshotLedger().TableBytes()
+}
+
+// replacedShare reaches 1 when a snapshot is due for the sake of the tables that only the last one keeps on disk.
+func (c *compactor) replacedShare() float64 {
+	allowed := c.SnapshotAfterBytes
+	if !c.Reserve.Low() {
+		allowed = max(4*c.limit(), c.Dir.Ledger().DiskBytes()/8)
+	}
+	return float64(c.Dir.SnapshotLedger().ReplacedBytes()) / float64(allowed)
+}
+
 // workLimitSeconds is how much time spent applying entries calls for a snapshot.
 func (c *compactor) workLimitSeconds() float64 {
 	return max(float64(c.SnapshotAfterBytes)/leastBytesPerWorkSecond, float64(c.Dir.SnapshotBytes())/snapshotBytesPerWorkSecond)
@@ -90,7 +113,11 @@ func (c *compactor) workLimitSeconds() float64 {
 func (c *compactor) snapshot(ctx context.Context, r *Raft) (taken bool) {
 	started := time.Now()
 	c.writingFrom.Store(c.Dir.AppendedBytes())
-	err := remedy.Await(ctx, func() error { return r.raft.Snapshot().Error() })
+	done, err := r.replica.ledger.Load().Prepare(ctx)
+	if err == nil {
+		err = remedy.Await(ctx, func() error { return r.raft.Snapshot().Error() })
+		done()
+	}
 	c.Reserve.EndDraft()
 	if err != nil {
 		c.Logger.Debug("no snapshot was taken", "error", err)
@@ -112,7 +139,7 @@ func trim(log raft.LogStore, before, trailing uint64) error {
 }
 
 func (c *compactor) persist(snapshot *fsm.Snapshot, sink io.Writer) error {
-	return snapshot.Write(&pacedWriter{sink: sink, compactor: c, resumed: time.Now()})
+	return snapshot.WriteMemory(&pacedWriter{sink: sink, compactor: c, resumed: time.Now()})
 }
 
 // pacedWriter rests for four times as long as it has worked, so that a snapshot leaves most of a core to

@@ -19,6 +19,7 @@ import (
 	"tally/cluster/internal/members"
 	"tally/cluster/internal/remedy"
 	"tally/cluster/internal/store"
+	"tally/cluster/internal/store/ledgerdb"
 	"tally/cluster/internal/timing"
 	"tally/cluster/internal/turns"
 	"tally/fsm"
@@ -45,6 +46,7 @@ type Config struct {
 	Dir         *store.Dir
 	Link        *link.Link
 	Machine     *fsm.Machine
+	Ledger      *ledgerdb.Store // the machine's, still empty
 	Reserve     Reserve
 	Turns       *turns.Turns
 	SetBack     func() bool // this node is known to hold an outdated configuration
@@ -66,6 +68,8 @@ type Raft struct {
 	transport     remedy.Transport
 	replica       *replica
 	replication   *replication
+	retention     retention
+	transferLog   transferLog
 	hints         chan struct{}
 	inFlight      *semaphore.Weighted
 	bytesInFlight atomic.Int64
@@ -86,9 +90,10 @@ func Start(config Config) (r *Raft, err error) {
 	r = &Raft{
 		config: config, id: identity.NodeID, hints: make(chan struct{}, 1), inFlight: semaphore.NewWeighted(maxBytesInFlight), stop: stop,
 		transport: remedy.NewTransport(config.Link.RaftStream(), config.Timing, logger),
-		replica:   &replica{machine: config.Machine, snapshots: dir.Snapshots(), fail: config.Fail, persist: compactor.persist, kept: map[uint64]*fsm.Snapshot{}},
+		replica:   &replica{machine: config.Machine, dir: dir, fail: config.Fail, persist: compactor.persist, kept: map[uint64]*fsm.Snapshot{}},
 	}
 	r.replica.configuration.Store(new(members.Configuration))
+	r.replica.ledger.Store(config.Ledger)
 	r.replication = &replication{Transport: r.transport, dir: dir, matched: map[string]position{}}
 	r.raft, err = remedy.Start(ctx, remedy.Config{
 		Settings: settings(r.id, config.Timing, logger), FSM: r.replica, Transport: r.replication, Link: config.Link,
@@ -157,6 +162,17 @@ func (r *Raft) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), r.config.Timing.Stop)
 	defer cancel()
 	return remedy.Await(ctx, stopped.Error)
+}
+
+// Observe notes how far the other members are, and logs the progress of snapshots on their way.
+func (r *Raft) Observe(view members.View) {
+	r.retention.observe(view)
+	r.transferLog.observe(view, r.config.Logger)
+}
+
+// Describe adds the snapshots that this node is sending to its report.
+func (r *Raft) Describe(self *members.Report, _ []members.Peer) {
+	self.Transfers = r.replication.transfers.list()
 }
 
 // Bootstrap gives a running node with an empty log its cluster's first entry.

@@ -11,6 +11,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"tally/cluster/internal/members"
+	"tally/cluster/internal/store"
+	"tally/cluster/internal/store/ledgerdb"
 	"tally/fsm"
 )
 
@@ -24,12 +26,13 @@ const (
 // replica is the state machine as raft sees it. It is a BatchingFSM, or raft could take no
 // snapshot right after a membership change.
 type replica struct {
-	machine   *fsm.Machine
-	snapshots raft.SnapshotStore
-	fail      func(error)
-	persist   func(*fsm.Snapshot, io.Writer) error
+	machine *fsm.Machine
+	dir     *store.Dir
+	fail    func(error)
+	persist func(*fsm.Snapshot, io.Writer) error
 
-	broken        atomic.Pointer[error] // once set, nothing more is applied
+	ledger        atomic.Pointer[ledgerdb.Store] // the machine's
+	broken        atomic.Pointer[error]          // once set, nothing more is applied
 	configuration atomic.Pointer[members.Configuration]
 	applying      atomic.Bool
 	worked        atomic.Int64 // the time.Duration for which it has ever applied entries
@@ -87,33 +90,6 @@ func configurationOf(configuration raft.Configuration, index uint64) members.Con
 	return c
 }
 
-func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
-	if err := r.failure(); err != nil {
-		return nil, err
-	}
-	return persister{r, r.machine.Snapshot()}, nil
-}
-
-// persister writes one snapshot, beside the apply goroutine.
-type persister struct {
-	replica  *replica
-	snapshot *fsm.Snapshot
-}
-
-func (p persister) Persist(sink raft.SnapshotSink) error { return p.replica.persist(p.snapshot, sink) }
-func (persister) Release()                               {}
-
-func (r *replica) Restore(source io.ReadCloser) error {
-	// The configuration comes first: it may be ahead of the state, and never behind.
-	if stored, _ := r.snapshots.List(); len(stored) > 0 {
-		r.configuration.Store(new(configurationOf(stored[0].Configuration, stored[0].ConfigurationIndex)))
-	}
-	if err := r.machine.Restore(source); err != nil {
-		return r.breakDown(fmt.Errorf("cannot load the snapshot: %w", err))
-	}
-	return nil
-}
-
 func (r *replica) apply(log *raft.Log) ([]byte, error) {
 	if string(log.Extensions) == keepExtension {
 		// Whoever sees the machine at this index must find the state kept.
@@ -130,10 +106,15 @@ func (r *replica) keep(index uint64) {
 		for kept := range r.kept {
 			oldest = min(oldest, kept)
 		}
+		r.kept[oldest].Close()
 		delete(r.kept, oldest)
 	}
 	r.kept[index] = r.machine.Snapshot()
-	time.AfterFunc(keepFor, func() { r.take(index) })
+	time.AfterFunc(keepFor, func() {
+		if unused := r.take(index); unused != nil {
+			unused.Close()
+		}
+	})
 }
 
 func (r *replica) take(index uint64) *fsm.Snapshot {
@@ -145,4 +126,5 @@ func (r *replica) take(index uint64) *fsm.Snapshot {
 }
 
 // Kept hands over the state at an entry committed with keep, or nil if this replica doesn't hold it.
+// The caller closes it.
 func (r *Raft) Kept(index uint64) *fsm.Snapshot { return r.replica.take(index) }

@@ -23,9 +23,9 @@ const sparedFollowerRest = 5 * time.Millisecond
 // stores a later term before it answers any append or vote, and that write waits for the sync too.
 type replication struct {
 	remedy.Transport
-	dir      *store.Dir
-	raft     atomic.Pointer[raft.Raft] // nil while it starts
-	installs atomic.Int32              // snapshots being sent
+	dir       *store.Dir
+	raft      atomic.Pointer[raft.Raft] // nil while it starts
+	transfers transfers
 
 	mu      sync.Mutex
 	matched map[string]position // by node ID: how far it holds this leader's log
@@ -58,9 +58,9 @@ func (r *replication) spared(last uint64) bool {
 }
 
 func (r *replication) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
-	r.installs.Add(1)
-	defer r.installs.Add(-1)
-	return r.Transport.InstallSnapshot(id, to, request, response, data)
+	counted := r.transfers.begin(string(id), request.Size, data)
+	defer r.transfers.end(counted)
+	return r.Transport.InstallSnapshot(id, to, request, response, counted)
 }
 
 // holds reports whether a follower has acknowledged the log of that term's leader up to index.

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"time"
 
 	"tally/cluster/internal/link"
@@ -67,9 +68,23 @@ func (m Marks) HandleDigest(ctx context.Context, payload []byte) ([]byte, error)
 	if snapshot == nil {
 		return nil, link.Refusal("it got past that position by a snapshot")
 	}
+	defer snapshot.Close()
 	hash := sha256.New()
-	if err := snapshot.Write(hash); err != nil {
+	if err := snapshot.Write(interruptible{ctx, hash}); err != nil {
 		return nil, err
 	}
 	return hash.Sum(nil), nil
+}
+
+// interruptible stops the reading of a large ledger once nobody waits for the result.
+type interruptible struct {
+	ctx context.Context
+	out io.Writer
+}
+
+func (w interruptible) Write(data []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return w.out.Write(data)
 }

@@ -58,7 +58,8 @@ type Report struct {
 	Master        Master        `json:"master,omitzero"`
 	Verdict       Verdict       `json:"verdict,omitzero"` // only the leader has one
 	// SnapshotAskedMs is when it got in line for a large snapshot, until that is written.
-	SnapshotAskedMs int64 `json:"snapshot_asked_ms,omitzero"`
+	SnapshotAskedMs int64      `json:"snapshot_asked_ms,omitzero"`
+	Transfers       []Transfer `json:"transfers,omitzero"` // the snapshots that it is sending
 
 	AskerRemoved bool `json:"asker_removed"` // the node that probed it was removed from its cluster
 }

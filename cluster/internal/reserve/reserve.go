@@ -1,4 +1,4 @@
-// Package reserve knows whether there is room on the disk for the next entries and the next snapshot.
+// Package reserve knows whether there is room on the disk for the next entries, the next snapshot and the ledger.
 package reserve
 
 import (
@@ -22,12 +22,21 @@ type Disk interface {
 	AppendedBytes() int64
 }
 
+// Ledger is the ledger's files.
+type Ledger interface {
+	// WrittenBytes counts all that they have ever taken.
+	WrittenBytes() int64
+	// NeededBytes is the room for the next flush and compaction.
+	NeededBytes() int64
+}
+
 // Config is what a Reserve needs.
 type Config struct {
 	Disk          Disk
+	Ledger        Ledger
 	MinFreeBytes  int64
 	HeadroomBytes int64        // for the entries that are on their way before the cluster learns that a disk is low
-	SnapshotBytes func() int64 // the size of the next snapshot, at most
+	SnapshotBytes func() int64 // the size of the next snapshot without its ledger, at most
 }
 
 // A Reserve has two marks. Below the first the disk is low, and the node leaves growing
@@ -59,12 +68,14 @@ func (r *Reserve) Measure() {
 // FreeBytes is the room that is left.
 func (r *Reserve) FreeBytes() int64 { return max(r.capacity.Load()-r.written(), 0) }
 
-func (r *Reserve) written() int64 { return r.config.Disk.AppendedBytes() + r.drafts.Load() }
+func (r *Reserve) written() int64 {
+	return r.config.Disk.AppendedBytes() + r.config.Ledger.WrittenBytes() + r.drafts.Load()
+}
 
 // Low reports whether the disk is below --min-free-disk, or below what this node is about to need.
 // The snapshot under way is what the reserve is for, so it doesn't count.
 func (r *Reserve) Low() bool {
-	return r.FreeBytes()+r.draft.Load() < max(r.config.MinFreeBytes, r.config.SnapshotBytes()+r.config.HeadroomBytes)
+	return r.FreeBytes()+r.draft.Load() < max(r.config.MinFreeBytes, r.config.SnapshotBytes()+r.config.Ledger.NeededBytes()+r.config.HeadroomBytes)
 }
 
 // Room refuses to let so many bytes be written if they would reach the last quarter of the headroom,

@@ -7,13 +7,15 @@ import (
 	"tally/cluster/internal/members"
 )
 
-type disk struct{ free, appended int64 }
+type disk struct{ free, appended, tables, ledgerNeeds int64 }
 
 func (d *disk) FreeBytes() (uint64, error) { return uint64(d.free), nil }
 func (d *disk) AppendedBytes() int64       { return d.appended }
+func (d *disk) WrittenBytes() int64        { return d.tables }
+func (d *disk) NeededBytes() int64         { return d.ledgerNeeds }
 
 func reserveOn(d *disk, minFree, snapshot int64) *Reserve {
-	return New(Config{Disk: d, MinFreeBytes: minFree, HeadroomBytes: 40, SnapshotBytes: func() int64 { return snapshot }})
+	return New(Config{Disk: d, Ledger: d, MinFreeBytes: minFree, HeadroomBytes: 40, SnapshotBytes: func() int64 { return snapshot }})
 }
 
 func TestTheReserveIsTheFlagOrWhatTheNodeNeeds(t *testing.T) {
@@ -32,6 +34,17 @@ func TestAFloodCountsBeforeTheNextMeasurement(t *testing.T) {
 	r := reserveOn(d, 100, 0)
 	if d.appended = 150; !r.Low() || r.Room(40) != nil || !errors.Is(r.Room(41), ErrFull) {
 		t.Errorf("%d bytes are free", r.FreeBytes())
+	}
+}
+
+func TestTheLedgersNeedsAndWritesCount(t *testing.T) {
+	d := &disk{free: 640, ledgerNeeds: 100}
+	r := reserveOn(d, 0, 500)
+	if r.Low() {
+		t.Error("low with just enough")
+	}
+	if d.tables = 1; !r.Low() || r.FreeBytes() != 639 {
+		t.Errorf("%d bytes are free, low is %t", r.FreeBytes(), r.Low())
 	}
 }
 

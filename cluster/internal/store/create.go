@@ -12,6 +12,7 @@ import (
 
 	"tally/cluster/internal/store/folder"
 	"tally/cluster/internal/store/identity"
+	"tally/cluster/internal/store/ledgerdb"
 	"tally/cluster/internal/store/release1"
 	"tally/cluster/internal/store/segments"
 	"tally/cluster/internal/store/snapshots"
@@ -32,13 +33,14 @@ func stagedFiles() []string {
 
 // A Seed is the state from which a new cluster of one starts.
 type Seed struct {
-	Index uint64                // the last log index that the state covers
-	Write func(io.Writer) error // writes the state as a snapshot stream
+	Index  uint64                // the last log index that the state covers
+	Write  func(io.Writer) error // writes the state but for its ledger, as a snapshot stream
+	Ledger *ledgerdb.Checkpoint  // in this directory's files; nil if it is empty
 }
 
 // Restore makes path, which must be missing or empty, the directory of a new
-// cluster of one. It leaves a whole directory or nothing. segmentBytes is as in Options.
-func Restore(path string, seed Seed, segmentBytes int64) error {
+// cluster of one. load is given an empty ledger in it. It leaves a whole directory or nothing. segmentBytes is as in Options.
+func Restore(path string, load func(*ledgerdb.Store) (Seed, error), segmentBytes int64) error {
 	_, missing := os.Stat(path)
 	if err := (disk.Real{}).MakeDir(path); err != nil {
 		return folder.Unusable(path, err)
@@ -55,11 +57,29 @@ func Restore(path string, seed Seed, segmentBytes int64) error {
 	if !empty {
 		return fmt.Errorf("data directory %s is not empty; move it aside, or choose an empty one with --data", path)
 	}
-	if err = create(f, restoredIdentity(), &seed, segmentBytes); err != nil && missing != nil {
+	if err = createFrom(f, load, segmentBytes); err != nil && missing != nil {
 		_ = os.Remove(path)
 	}
 	return err
 }
+
+func createFrom(f *folder.Folder, load func(*ledgerdb.Store) (Seed, error), segmentBytes int64) error {
+	f.RemoveIf(ledgerdb.IsTable) // those of a restore that was killed
+	tables := ledgerdb.New(f, 0)
+	defer tables.Close()
+	ledger := tables.NewStore()
+	seed, err := load(ledger)
+	ledger.Close()
+	if err == nil {
+		err = create(f, restoredIdentity(), &seed, segmentBytes)
+	}
+	if names, unlisted := f.Names(); err != nil && unlisted == nil && !slices.ContainsFunc(names, isIdentity) {
+		f.RemoveIf(ledgerdb.IsTable)
+	}
+	return err
+}
+
+func isIdentity(name string) bool { return name == identity.File || name == identity.File+stagedSuffix }
 
 // Recover closes the directory and replaces its content with that of a new
 // cluster of one. A crash leaves all of the old or all of the new.
@@ -74,7 +94,9 @@ func (d *Dir) Recover(seed Seed) error {
 	if err := create(d.folder, restoredIdentity(), &seed, 0); err != nil {
 		return err
 	}
-	d.folder.RemoveIf(func(name string) bool { return segments.IsSegment(name) || name == release1.File })
+	d.folder.RemoveIf(func(name string) bool {
+		return segments.IsSegment(name) || name == release1.File || ledgerdb.IsTable(name) && !seed.Ledger.Lists(name)
+	})
 	return nil
 }
 
@@ -110,7 +132,7 @@ func stage(f *folder.Folder, nodeID string, seed *Seed, segmentBytes int64) erro
 		meta.Index, meta.Term = max(seed.Index, minSeedIndex), 1
 		meta.ConfigurationIndex = meta.Index
 		meta.Configuration.Servers = []raft.Server{{Suffrage: raft.Voter, ID: raft.ServerID(nodeID), Address: raft.ServerAddress(nodeID)}}
-		if err := snapshots.Create(f, snapshots.File+stagedSuffix, meta, seed.Write); err != nil {
+		if err := snapshots.Create(f, snapshots.File+stagedSuffix, meta, seed.Ledger, seed.Write); err != nil {
 			return err
 		}
 	}
@@ -137,18 +159,21 @@ func finishCreating(f *folder.Folder) error {
 	return nil
 }
 
-// Replay reads the node's state: the snapshot, if there is one, and then each
+// OpenLedger gives a store that starts as the snapshot's ledger, for Replay.
+func (d *Dir) OpenLedger() (*ledgerdb.Store, error) { return d.ledger.Open(d.SnapshotLedger()) }
+
+// Replay reads the node's state: the snapshot's stream, if there is one, and then each
 // command behind it, committed or not. It returns the last entry's index and
 // term, 0 if the node holds nothing.
 func (d *Dir) Replay(restore func(io.Reader) error, apply func(index uint64, command []byte) error) (last, term uint64, err error) {
 	newest := d.snapshots.Newest()
 	if newest.Index > 0 {
-		_, stream, err := d.snapshots.Open(newest.ID)
+		_, opened, err := d.snapshots.OpenParts(newest.ID)
 		if err != nil {
 			return 0, 0, err
 		}
-		defer stream.Close()
-		if err := restore(stream); err != nil {
+		defer opened.Close()
+		if err := restore(opened.Memory); err != nil {
 			return 0, 0, fmt.Errorf("loading the snapshot: %w", err)
 		}
 	}

@@ -1,6 +1,6 @@
-// Package store is a node's data directory: its identity, raft's log and vote,
-// and one snapshot. All of it is checksummed, checked when it is opened, and
-// survives a power loss at any moment. Each of the four has a package below this one.
+// Package store is a node's data directory: its identity, raft's log and vote, one snapshot, and the ledger's
+// tables. All of it is checksummed and survives a power loss at any moment, and all but the
+// tables' content is checked when it is opened. Each of the five has a package below this one.
 package store
 
 import (
@@ -13,6 +13,7 @@ import (
 
 	"tally/cluster/internal/store/folder"
 	"tally/cluster/internal/store/identity"
+	"tally/cluster/internal/store/ledgerdb"
 	"tally/cluster/internal/store/segments"
 	"tally/cluster/internal/store/snapshots"
 	"tally/cluster/internal/store/votes"
@@ -37,6 +38,7 @@ type entries interface {
 type Dir struct {
 	folder    *folder.Folder
 	snapshots *snapshots.Store
+	ledger    *ledgerdb.Files
 	entries   entries
 	log       *segments.Log // the same as entries; nil, as votes is, if OpenExisting found format 1
 	votes     *votes.Store
@@ -80,8 +82,14 @@ func (d *Dir) SnapshotIndex() uint64 { return d.snapshots.Newest().Index }
 // SnapshotTerm returns the term of the last entry that the snapshot covers, or 0.
 func (d *Dir) SnapshotTerm() uint64 { return d.snapshots.Newest().Term }
 
-// SnapshotBytes returns the size of the snapshot's stream, or 0.
-func (d *Dir) SnapshotBytes() int64 { return d.snapshots.Newest().Size }
+// SnapshotBytes returns the size of the snapshot without its ledger, or 0.
+func (d *Dir) SnapshotBytes() int64 { return d.snapshots.Newest().MemoryBytes }
+
+// SnapshotLedger returns the snapshot's checkpoint, to be measured. It may be released at any time.
+func (d *Dir) SnapshotLedger() *ledgerdb.Checkpoint { return d.snapshots.Newest().Ledger }
+
+// Ledger returns the ledger's files.
+func (d *Dir) Ledger() *ledgerdb.Files { return d.ledger }
 
 // AppendedBytes only rises. It starts at the space that the entries after the snapshot take, and counts padding.
 func (d *Dir) AppendedBytes() int64 { return d.log.AppendedBytes() }
@@ -139,6 +147,7 @@ func (d *Dir) Close() error {
 func (d *Dir) closeFiles() (err error) {
 	d.saving.Lock()
 	defer d.saving.Unlock()
+	d.ledger.Close()
 	if d.entries != nil {
 		err = d.entries.Close() // which waits for a vote's write too
 	}

@@ -14,6 +14,7 @@ import (
 
 	"tally/cluster/internal/members"
 	"tally/cluster/internal/store/folder"
+	"tally/cluster/internal/store/ledgerdb"
 	"tally/internal/simdisk"
 )
 
@@ -148,12 +149,16 @@ func seed(index uint64, text string) Seed {
 	}}
 }
 
+func loading(seed Seed) func(*ledgerdb.Store) (Seed, error) {
+	return func(*ledgerdb.Store) (Seed, error) { return seed, nil }
+}
+
 func TestRestoreMakesASoleVoterThatJoinersMustCopy(t *testing.T) {
 	f := &fixture{t: t, path: filepath.Join(t.TempDir(), "data")}
-	must(t, Restore(f.path, seed(0, "restored"), 0))
-	wantLine(t, Restore(f.path, seed(0, "again"), 0), "not empty")
+	must(t, Restore(f.path, loading(seed(0, "restored")), 0))
+	wantLine(t, Restore(f.path, loading(seed(0, "again")), 0), "not empty")
 	f.reopen().wantRange(0, 0)
-	wantLine(t, Restore(f.path, seed(0, "again"), 0), "in use")
+	wantLine(t, Restore(f.path, loading(seed(0, "again")), 0), "in use")
 	self := f.Identity()
 	metas, _ := f.Snapshots().List()
 	if !self.Restored || self.ClusterID == "" || metas[0].Index != 2 || !reflect.DeepEqual(metas[0].Configuration, voters(self.NodeID)) {
@@ -164,7 +169,7 @@ func TestRestoreMakesASoleVoterThatJoinersMustCopy(t *testing.T) {
 func TestFailedRestoreOrRecoverChangesNothing(t *testing.T) {
 	broken := Seed{Write: func(io.Writer) error { return nil }}
 	path := filepath.Join(t.TempDir(), "data")
-	wantLine(t, Restore(path, broken, 0), "cut off")
+	wantLine(t, Restore(path, loading(broken), 0), "cut off")
 	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
 		t.Fatalf("the directory was left: %v", err)
 	}

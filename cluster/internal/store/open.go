@@ -8,6 +8,7 @@ import (
 
 	"tally/cluster/internal/store/folder"
 	"tally/cluster/internal/store/identity"
+	"tally/cluster/internal/store/ledgerdb"
 	"tally/cluster/internal/store/release1"
 	"tally/cluster/internal/store/segments"
 	"tally/cluster/internal/store/snapshots"
@@ -17,8 +18,9 @@ import (
 
 // Options are a directory's settings. Zero fields mean the defaults.
 type Options struct {
-	Disk         disk.Disk
-	SegmentBytes int64 // of a log that is made now; one that exists keeps its own
+	Disk          disk.Disk
+	SegmentBytes  int64 // of a log that is made now; one that exists keeps its own
+	MemtableBytes int64 // of the ledger
 }
 
 // Open creates or opens the directory at path, locks it, and reads and checks
@@ -33,7 +35,7 @@ func Open(path string, fail func(error), options Options) (*Dir, error) {
 		return nil, folder.Unusable(path, err)
 	}
 	opened := false // until then, a failure is returned
-	d, err := open(options.Disk, path, func(err error) {
+	d, err := open(options, path, func(err error) {
 		if opened {
 			fail(err)
 		}
@@ -47,7 +49,9 @@ func Open(path string, fail func(error), options Options) (*Dir, error) {
 			return nil, err
 		}
 	}
-	d.folder.RemoveIf(func(name string) bool { return isUnfinished(name) || d.log.Unlisted(name) || name == release1.File })
+	d.folder.RemoveIf(func(name string) bool {
+		return isUnfinished(name) || d.log.Unlisted(name) || d.ledger.IsLeftover(name) || name == release1.File
+	})
 	opened = true
 	return d, nil
 }
@@ -57,17 +61,17 @@ func Open(path string, fail func(error), options Options) (*Dir, error) {
 func OpenExisting(path string) (*Dir, error) { return openExisting(disk.Real{}, path) }
 
 func openExisting(on disk.Disk, path string) (*Dir, error) {
-	return open(on, path, func(error) {}, func(*folder.Folder) error {
+	return open(Options{Disk: on}, path, func(error) {}, func(*folder.Folder) error {
 		return fmt.Errorf("data directory %s holds no data", path)
 	})
 }
 
-func open(on disk.Disk, path string, fail func(error), ifEmpty func(*folder.Folder) error) (*Dir, error) {
-	f, err := folder.Open(on, path, fail)
+func open(options Options, path string, fail func(error), ifEmpty func(*folder.Folder) error) (*Dir, error) {
+	f, err := folder.Open(options.Disk, path, fail)
 	if err != nil {
 		return nil, err
 	}
-	d := &Dir{folder: f, saving: folder.NewLock()}
+	d := &Dir{folder: f, ledger: ledgerdb.New(f, options.MemtableBytes), saving: folder.NewLock()}
 	empty, err := survey(f)
 	if err == nil && empty {
 		err = ifEmpty(f)
@@ -92,7 +96,7 @@ func (d *Dir) load() error {
 	if err := d.folder.Sync(); err != nil {
 		return d.folder.Unwritable(err)
 	}
-	if d.snapshots, err = snapshots.Open(d.folder, func(index, term uint64) error { return d.log.Adopt(index, term) }); err != nil {
+	if d.snapshots, err = snapshots.Open(d.folder, d.ledger, func(index, term uint64) error { return d.log.Adopt(index, term) }); err != nil {
 		return err
 	}
 	if format == identity.Format {
@@ -128,7 +132,7 @@ func survey(f *folder.Folder) (empty bool, err error) {
 		}
 		return false, finishCreating(f)
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return isUnfinished(name) || name == "lost+found" })
+	names = slices.DeleteFunc(names, func(name string) bool { return isUnfinished(name) || ledgerdb.IsTable(name) || name == "lost+found" })
 	switch {
 	case len(names) == 0:
 		return true, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"tally/cluster/internal/store/folder"
+	"tally/cluster/internal/store/ledgerdb"
 	"tally/internal/disk"
 	"tally/snapshot"
 )
@@ -37,30 +38,41 @@ type server struct {
 
 func idOf(index, term uint64) string { return fmt.Sprintf("%d-%d", term, index) }
 
-// check reads a whole file, and returns what it holds and where its stream starts.
-func check(file io.ReaderAt) (meta raft.SnapshotMeta, streamOffset int64, err error) {
-	line, err := bufio.NewReader(io.NewSectionReader(file, 0, maxHeaderBytes)).ReadBytes('\n')
-	if errors.Is(err, io.EOF) {
+// contents is what a file holds.
+type contents struct {
+	meta                      raft.SnapshotMeta // without a Size
+	listing                   ledgerdb.Listing
+	streamOffset, streamBytes int64
+}
+
+// check reads a whole file: the header, the listing of the ledger's checkpoint if there is one, and the stream.
+func check(file io.ReaderAt) (c contents, err error) {
+	in := bufio.NewReaderSize(io.NewSectionReader(file, 0, math.MaxInt64), maxHeaderBytes)
+	line, err := in.ReadSlice('\n')
+	if errors.Is(err, io.EOF) || errors.Is(err, bufio.ErrBufferFull) {
 		err = folder.ErrCutOff
 	}
 	if err != nil {
-		return meta, 0, err
+		return c, err
 	}
 	h, err := folder.DecodeLine[header](line)
 	if err != nil {
-		return meta, 0, err
+		return c, err
 	}
-	streamOffset = int64(len(line))
-	stream := io.NewSectionReader(file, streamOffset, math.MaxInt64-streamOffset)
+	if c.listing, err = ledgerdb.ReadListing(in); err != nil {
+		return c, err
+	}
+	c.streamOffset = int64(len(line)) + c.listing.Bytes
+	stream := io.NewSectionReader(file, c.streamOffset, math.MaxInt64-c.streamOffset)
 	if err := snapshot.Verify(stream); err != nil {
-		return meta, 0, err
+		return c, err
 	}
-	meta = raft.SnapshotMeta{Version: raft.SnapshotVersionMax, ID: idOf(h.Index, h.Term), Index: h.Index, Term: h.Term, ConfigurationIndex: h.ConfigurationIndex}
+	c.meta = raft.SnapshotMeta{Version: raft.SnapshotVersionMax, ID: idOf(h.Index, h.Term), Index: h.Index, Term: h.Term, ConfigurationIndex: h.ConfigurationIndex}
 	for _, member := range h.Servers {
-		meta.Configuration.Servers = append(meta.Configuration.Servers, raft.Server(member))
+		c.meta.Configuration.Servers = append(c.meta.Configuration.Servers, raft.Server(member))
 	}
-	meta.Size, err = stream.Seek(0, io.SeekCurrent)
-	return meta, streamOffset, err
+	c.streamBytes, err = stream.Seek(0, io.SeekCurrent)
+	return c, err
 }
 
 // A draft is a file being written.
@@ -97,19 +109,22 @@ func (d *draft) Write(data []byte) (int, error) {
 	return n, err
 }
 
-// Create makes a synced and checked file from the stream that write gives.
-func Create(f *folder.Folder, name string, meta raft.SnapshotMeta, write func(io.Writer) error) error {
+// Create makes a synced and checked file from a checkpoint, which may be nil, and the stream that write gives.
+func Create(f *folder.Folder, name string, meta raft.SnapshotMeta, ledger *ledgerdb.Checkpoint, write func(io.Writer) error) error {
 	d, err := newDraft(f, name, meta)
 	if err != nil {
 		return err
 	}
 	defer d.Close()
+	if err := ledger.WriteListing(d); err != nil {
+		return err
+	}
 	if err := write(d); err != nil {
 		return err
 	}
 	if err := d.Sync(); err != nil {
 		return err
 	}
-	_, _, err = check(d)
+	_, err = check(d)
 	return err
 }

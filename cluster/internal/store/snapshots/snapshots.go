@@ -1,5 +1,8 @@
 // Package snapshots is raft's snapshot store. It keeps one snapshot, in one file
 // that a rename replaces. An older one would be of no use, since the log behind it is gone.
+//
+// The file holds the part of the state that is in memory, and lists the ledger's tables at the same entry.
+// Another node is sent the same, with the tables' content behind the listing.
 package snapshots
 
 import (
@@ -9,18 +12,18 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
 	"tally/cluster/internal/store/folder"
+	"tally/cluster/internal/store/ledgerdb"
 	"tally/internal/disk"
 )
 
 // File is the name of the snapshot's file.
 const File = "snapshot"
-
-var errCanceled = errors.New("the snapshot was canceled")
 
 // IsDraft reports whether name is that of an unfinished snapshot.
 func IsDraft(name string) bool {
@@ -30,34 +33,51 @@ func IsDraft(name string) bool {
 // A Store is a raft.SnapshotStore for streams of package snapshot.
 type Store struct {
 	folder *folder.Folder
+	tables *ledgerdb.Files
 	stored func(index, term uint64) error
 
-	replacing folder.Lock                       // held while the file and newest may disagree
-	newest    atomic.Pointer[raft.SnapshotMeta] // zero if there is none; its index never falls
+	replacing folder.Lock            // held while the file and newest may disagree
+	newest    atomic.Pointer[Stored] // zero if there is none; its index never falls
+}
+
+// Stored describes a snapshot. Its Size is what another node would be sent.
+type Stored struct {
+	raft.SnapshotMeta
+	MemoryBytes int64                // the size of its stream
+	Ledger      *ledgerdb.Checkpoint // held until the snapshot is replaced
+}
+
+func describe(c contents, ledger *ledgerdb.Checkpoint) *Stored {
+	c.meta.Size = c.listing.Bytes + ledger.TableBytes() + c.streamBytes
+	return &Stored{c.meta, c.streamBytes, ledger}
 }
 
 // Open checks the snapshot, if there is one. stored is called with the last entry of each new one, once that is on disk.
-func Open(f *folder.Folder, stored func(index, term uint64) error) (*Store, error) {
-	var meta raft.SnapshotMeta
+func Open(f *folder.Folder, tables *ledgerdb.Files, stored func(index, term uint64) error) (*Store, error) {
+	var found contents
 	file, err := f.Open(File)
 	if err == nil {
 		defer file.Close()
-		meta, _, err = check(file)
+		found, err = check(file)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) { // the log knows whether there should be one
 		return nil, f.Unreadable(File, err)
 	}
-	s := &Store{folder: f, stored: stored, replacing: folder.NewLock()}
-	s.newest.Store(&meta)
+	ledger, err := tables.Load(found.listing)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{folder: f, tables: tables, stored: stored, replacing: folder.NewLock()}
+	s.newest.Store(describe(found, ledger))
 	return s, nil
 }
 
 // Newest describes the snapshot, or is zero if there is none.
-func (s *Store) Newest() raft.SnapshotMeta { return *s.newest.Load() }
+func (s *Store) Newest() Stored { return *s.newest.Load() }
 
 // List gives the snapshot, if there is one.
 func (s *Store) List() ([]*raft.SnapshotMeta, error) {
-	newest := s.Newest()
+	newest := s.Newest().SnapshotMeta
 	if newest.ID == "" {
 		return nil, nil
 	}
@@ -65,37 +85,67 @@ func (s *Store) List() ([]*raft.SnapshotMeta, error) {
 	return []*raft.SnapshotMeta{&newest}, nil
 }
 
-// Open checks all of the snapshot before it hands out a byte.
+// An Opened is a snapshot that stays readable until it is closed. Read gives what another node is sent.
+type Opened struct {
+	io.Reader
+	Memory io.Reader // its stream alone
+	Ledger *ledgerdb.Checkpoint
+	close  func() error
+}
+
+// Close may be called more than once.
+func (o *Opened) Close() error { return o.close() }
+
+// Open gives an *Opened. It checks all of the file before it hands out a byte, and each table as it is read.
 func (s *Store) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
-	file, err := s.openFile(id)
+	meta, opened, err := s.OpenParts(id)
 	if err != nil {
 		return nil, nil, err
 	}
-	meta, offset, err := check(file)
-	if err == nil && meta.ID != id {
+	return meta, opened, nil
+}
+
+// OpenParts is Open for this node's own use.
+func (s *Store) OpenParts(id string) (*raft.SnapshotMeta, *Opened, error) {
+	file, ledger, err := s.hold(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	opened := &Opened{Ledger: ledger, close: sync.OnceValue(func() error {
+		ledger.Release()
+		return file.Close()
+	})}
+	c, err := check(file)
+	if err == nil && c.meta.ID != id {
 		err = errors.New("it is not the one that was stored")
 	}
 	if err != nil {
-		_ = file.Close()
-		return nil, nil, s.folder.Fail(s.folder.Unreadable(File, err))
+		err = s.folder.Fail(s.folder.Unreadable(File, err))
+		_ = opened.Close()
+		return nil, nil, err
 	}
-	return &meta, struct {
-		io.Reader
-		io.Closer
-	}{io.NewSectionReader(file, offset, meta.Size), file}, nil
+	opened.Memory = io.NewSectionReader(file, c.streamOffset, c.streamBytes)
+	opened.Reader = io.MultiReader(io.NewSectionReader(file, c.streamOffset-c.listing.Bytes, c.listing.Bytes),
+		ledger.Tables(), io.NewSectionReader(file, c.streamOffset, c.streamBytes))
+	return &describe(c, ledger).SnapshotMeta, opened, nil
 }
 
-func (s *Store) openFile(id string) (disk.File, error) {
+func (s *Store) hold(id string) (disk.File, *ledgerdb.Checkpoint, error) {
 	s.replacing.Lock()
 	defer s.replacing.Unlock()
-	if s.Newest().ID != id {
-		return nil, fmt.Errorf("snapshot %s has been replaced", id)
+	newest := s.Newest()
+	if newest.ID != id {
+		return nil, nil, fmt.Errorf("snapshot %s has been replaced", id)
 	}
 	file, err := s.folder.Open(File)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = s.folder.Fail(s.folder.Unreadable(File, err))
 	}
-	return file, err
+	if err != nil {
+		return nil, nil, err
+	}
+	newest.Ledger.Hold()
+	return file, newest.Ledger, nil
 }
 
 // Create begins a snapshot, which replaces the stored one when the sink is closed.
@@ -110,73 +160,42 @@ func (s *Store) Create(_ raft.SnapshotVersion, index, term uint64, configuration
 	if err != nil {
 		return nil, s.folder.FailWrite(err)
 	}
-	return &sink{store: s, draft: draft, name: name, id: idOf(index, term)}, nil
+	return &Sink{store: s, draft: draft, name: name, id: idOf(index, term)}, nil
 }
 
 // keep makes a finished draft the snapshot. A bad or outdated one is only refused: what is stored is still sound.
-func (s *Store) keep(d *draft, name string) error {
-	if err := d.Sync(); err != nil {
+func (s *Store) keep(d *draft, name string, ledger *ledgerdb.Checkpoint) error {
+	err := d.Sync()
+	if err == nil && ledger != nil {
+		err = s.folder.Sync() // the tables' names must be on disk before a snapshot lists them
+	}
+	if err != nil {
 		return s.folder.FailWrite(err)
 	}
-	meta, _, err := check(d)
+	c, err := check(d)
 	if err != nil {
 		return fmt.Errorf("refusing a new snapshot: %w", err)
 	}
+	replaced, err := s.replace(name, describe(c, ledger))
+	replaced.Release()
+	return err
+}
+
+// replace returns the checkpoint that the store has no more use for.
+func (s *Store) replace(name string, next *Stored) (*ledgerdb.Checkpoint, error) {
 	s.replacing.Lock()
 	defer s.replacing.Unlock()
 	if err := s.folder.Err(); err != nil {
-		return err
+		return nil, err
 	}
-	if newest := s.Newest(); newest.Index > meta.Index {
-		return fmt.Errorf("refusing the snapshot at index %d: the stored one reaches %d", meta.Index, newest.Index)
+	newest := s.Newest()
+	if newest.Index > next.Index {
+		return nil, fmt.Errorf("refusing the snapshot at index %d: the stored one reaches %d", next.Index, newest.Index)
 	}
 	if err := s.folder.Replace(name, File); err != nil {
-		return s.folder.FailWrite(err)
+		return nil, s.folder.FailWrite(err)
 	}
-	defer s.newest.Store(&meta) // whoever sees it may compact the log, which must know of it by then
-	return s.stored(meta.Index, meta.Term)
-}
-
-// A sink takes a snapshot from raft, which may end it more than once.
-type sink struct {
-	store    *Store
-	draft    *draft
-	name, id string
-	ended    bool
-	err      error // how it ended
-}
-
-func (s *sink) ID() string { return s.id }
-
-func (s *sink) Write(data []byte) (int, error) {
-	if s.ended {
-		return 0, fs.ErrClosed
-	}
-	n, err := s.draft.Write(data)
-	if err != nil {
-		s.end(s.store.folder.FailWrite(err))
-	}
-	return n, s.err
-}
-
-func (s *sink) Close() error {
-	if !s.ended {
-		s.end(s.store.keep(s.draft, s.name))
-	}
-	return s.err
-}
-
-func (s *sink) Cancel() error {
-	if !s.ended {
-		s.end(errCanceled)
-	}
-	return nil
-}
-
-func (s *sink) end(err error) {
-	s.ended, s.err = true, err
-	_ = s.draft.Close()
-	if err != nil {
-		_ = s.store.folder.Remove(s.name)
-	}
+	next.Ledger.Hold()
+	defer s.newest.Store(next) // whoever sees it may compact the log, which must know of it by then
+	return newest.Ledger, s.stored(next.Index, next.Term)
 }

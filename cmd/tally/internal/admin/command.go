@@ -140,9 +140,11 @@ func applied(method changeMethod) changeMethod {
 			return err
 		}
 		// A snapshot waits for every acknowledged entry, and copies nothing.
-		if _, err := node.Snapshot(ctx); err != nil {
+		snapshot, err := node.Snapshot(ctx)
+		if err != nil {
 			return errors.New(err.Error()) // not wrapped: a refusal would promise that nothing was changed
 		}
+		snapshot.Close()
 		return nil
 	}
 }

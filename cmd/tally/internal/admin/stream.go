@@ -87,6 +87,7 @@ func (a *Admin) stream(ctx context.Context, slots *semaphore.Weighted, out io.Wr
 	if err != nil {
 		return err
 	}
+	defer snapshot.Close()
 
 	ctx, cancel = context.WithTimeoutCause(ctx, maxJobDuration, fmt.Errorf("a stream may take %s at most", maxJobDuration))
 	defer cancel()

@@ -20,6 +20,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"tally/cluster/internal/store"
+	"tally/cluster/internal/store/ledgerdb"
 	"tally/snapshot"
 )
 
@@ -57,7 +58,8 @@ func main() {
 	first, _ := strconv.Atoi(os.Args[3])
 	end, _ := strconv.Atoi(os.Args[4])
 	if os.Args[2] == "restored" {
-		if err := store.Restore(path, store.Seed{Index: 7, Write: writeState}, segmentBytes); err != nil && !strings.Contains(err.Error(), "not empty") {
+		load := func(*ledgerdb.Store) (store.Seed, error) { return store.Seed{Index: 7, Write: writeState}, nil }
+		if err := store.Restore(path, load, segmentBytes); err != nil && !strings.Contains(err.Error(), "not empty") {
 			must(err)
 		}
 	}
