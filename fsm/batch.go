@@ -16,7 +16,8 @@ type Batch struct {
 	Released []uint64 // watches that ended without an EXEC
 	Requests []*Request
 	// Level is the cluster's feature level, as far as the sender has seen it rise. Below 2, the batch has
-	// release 1's bytes, which leave out each request's User and ClientAddr.
+	// release 1's bytes, which leave out each request's User and ClientAddr. A request of an ACL user shows that
+	// the level has risen, and must never pass for one of "default".
 	Level int
 }
 
@@ -27,6 +28,7 @@ const (
 	sessionNamed // a user's name follows
 	sessionIPv4  // an address and a port follow
 	sessionIPv6
+	sessionACL // the user is an ACL user, whose ID follows its name
 )
 
 const (
@@ -38,12 +40,13 @@ const (
 // Encode gives the batch as a proposal.
 func (b Batch) Encode() []byte {
 	const headBytes, releaseBytes, requestHeadBytes = 32, 10, 8 + ipv6Bytes + portBytes
-	size := headBytes + releaseBytes*len(b.Released)
+	size, userIDs := headBytes+releaseBytes*len(b.Released), uint64(0)
 	for _, request := range b.Requests {
 		size += requestHeadBytes + len(request.User) + request.Size()
+		userIDs |= request.UserID
 	}
 	kind, appendSession := proposalBatch, appendAnonymousSession
-	if b.Level >= proposalBatchWithUsers.level() {
+	if b.Level >= proposalBatchWithUsers.level() || userIDs != 0 {
 		kind, appendSession = proposalBatchWithUsers, appendUserSession
 	}
 	out := append(make([]byte, 0, size), byte(kind))
@@ -75,6 +78,10 @@ func appendUserSession(out []byte, r *Request) []byte {
 	if r.User != "" && r.User != command.DefaultUser {
 		out[bitsAt] |= sessionNamed
 		out = wire.AppendString(out, r.User)
+	}
+	if r.UserID != 0 {
+		out[bitsAt] |= sessionACL
+		out = wire.AppendUint(out, r.UserID)
 	}
 	switch ip := r.ClientAddr.Addr().Unmap(); {
 	case ip.Is4():
@@ -139,7 +146,12 @@ func readUserSession(in *wire.Reader) command.Session {
 	if bits&sessionNamed != 0 {
 		session.User = in.Bytes()
 	}
-	switch bits &^ (sessionRESP3 | sessionAdmin | sessionNamed) {
+	if bits&sessionACL != 0 {
+		if session.UserID = in.Uint(); session.UserID == 0 {
+			in.Fail()
+		}
+	}
+	switch bits &^ (sessionRESP3 | sessionAdmin | sessionNamed | sessionACL) {
 	case 0:
 	case sessionIPv4:
 		session.ClientAddr = readAddr(in, ipv4Bytes)

@@ -25,6 +25,7 @@ type state struct {
 	roster   roster
 	keyspace *keyspace.Keyspace
 	scripts  command.ScriptCache
+	users    Users
 
 	diskLow bool // by the last entry's stamp; not in snapshots, and only for Due
 }
@@ -126,13 +127,14 @@ func (m *Machine) applyBatch(p *proposal, stamp Stamp) []byte {
 	}
 	changesBefore := m.keyspace.Changes()
 	origin.sequence, origin.result = p.batch.Sequence, m.runner.run(m.entry(stamp), origin.id, p.requests)
+	m.record(m.runner.executor.Audited()...)
 	m.keyspace.Collect(collectedPerChange * int(m.keyspace.Changes()-changesBefore))
 	return origin.result
 }
 
 func (s *state) entry(stamp Stamp) command.Entry {
 	return command.Entry{
-		Keyspace: s.keyspace, Scripts: &s.scripts, Index: s.index, Rules: s.rules,
+		Keyspace: s.keyspace, Scripts: &s.scripts, Users: &s.users, Index: s.index, Rules: s.rules,
 		MaxMemoryBytes: stamp.MaxMemoryBytes, DiskLow: stamp.DiskLow,
 	}
 }

@@ -114,8 +114,9 @@ func TestFlushesForgetIDsWithoutLookingAtThem(t *testing.T) {
 	n.each(1000, split("ONCE INCR n"))
 	store := n.watch()
 	*store = watchedStore{Store: store.Store}
+	const auditRecords = 20
 	n.check(`EVAL "for i = 1, 20 do redis.call('ONCE', 'e', 'INCR', 'n') redis.call('FLUSHALL') end" 0`, "nil")
-	if store.visits > 0 || store.writes > 23 || n.Stats().OnceIDs+store.stored('i')+store.stored('d') > 0 {
+	if store.visits > 0 || store.writes > 23+auditRecords || n.Stats().OnceIDs+store.stored('i')+store.stored('d') > 0 {
 		t.Fatalf("flushing took %+v, and left %d IDs", store, store.stored('i'))
 	}
 	n.check("ONCE key:7 INCR n", ":1")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"tally/fsm/internal/audit"
 	"tally/internal/wire"
 )
 
@@ -21,6 +22,8 @@ const (
 	proposalRaiseLevel
 	proposalBatchWithUsers
 	proposalEndWatches
+	proposalAudit
+	proposalSetRoleBy
 )
 
 // level is the feature level that brought the kind.
@@ -109,6 +112,7 @@ type proposal struct {
 	memberID     string
 	role         Role
 	level        int
+	event        AuditRecord // of a change of role, only its Actor
 }
 
 func (p *proposal) decodeEntry(entry []byte) (Stamp, error) {
@@ -141,7 +145,11 @@ func (p *proposal) decode(encoded []byte) error {
 		copy(p.registration.Seed[:], in.Fixed(len(p.registration.Seed)))
 	case proposalTick:
 	case proposalSetRole:
-		p.memberID, p.role = in.Text(), readRole(in)
+		p.memberID, p.role, p.event = in.Text(), readRole(in), AuditRecord{}
+	case proposalSetRoleBy:
+		p.memberID, p.role, p.event = in.Text(), readRole(in), audit.ReadRecord(in)
+	case proposalAudit:
+		p.event = audit.ReadRecord(in)
 	case proposalRemoveMember, proposalEndWatches:
 		p.memberID = in.Text()
 	case proposalRaiseLevel:

@@ -19,8 +19,9 @@ type Request struct {
 	DB       int
 	Protocol reply.Protocol
 	Admin    bool
-	// Only a batch of level 2 carries these two.
+	// Only a batch of level 2 carries these three.
 	User       string         // empty for "default"
+	UserID     uint64         // of an ACL user, whose rules then take the place of Admin; else 0
 	ClientAddr netip.AddrPort // zero if it is not known; an IPv6 zone is left out
 
 	steps    []byte
@@ -114,6 +115,7 @@ const (
 	stepCommand stepKind = iota + 1
 	stepWatch
 	stepTransaction
+	stepUsers
 )
 
 // stepHead is the part of a step that comes before its lists of arguments.
@@ -127,7 +129,7 @@ type stepHead struct {
 func readStepHead(in *wire.Reader) stepHead {
 	head := stepHead{kind: stepKind(in.Byte()), lists: 1}
 	switch head.kind {
-	case stepCommand:
+	case stepCommand, stepUsers:
 	case stepWatch:
 		head.watch = in.Uint()
 	case stepTransaction:

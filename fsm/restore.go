@@ -145,6 +145,8 @@ func (s *state) load(record []byte, loader *keyspace.Loader) error {
 		s.loadMember(in)
 	case kind == recordRemovedID:
 		s.roster.removed = append(s.roster.removed, in.Text())
+	case kind == recordUsers:
+		s.loadUsers(in)
 	case kind == recordScript:
 		if s.scripts.Restore(s.rules, command.CachedScript{Loaded: in.Bool(), Source: in.Bytes()}) != nil {
 			in.Fail()

@@ -1,6 +1,10 @@
 package fsm
 
-import "slices"
+import (
+	"slices"
+
+	"tally/internal/actor"
+)
 
 const (
 	maxMembers    = 32
@@ -44,8 +48,10 @@ func (s *state) applyControl(p *proposal) Outcome {
 	switch p.kind {
 	case proposalRegistration:
 		return s.register(p.registration)
-	case proposalSetRole:
-		return s.setRole(p.memberID, p.role)
+	case proposalSetRole, proposalSetRoleBy:
+		return s.setRole(p.event.Actor, p.memberID, p.role)
+	case proposalAudit:
+		s.record(p.event)
 	case proposalRemoveMember:
 		s.removeMember(p.memberID)
 	case proposalRaiseLevel:
@@ -78,6 +84,7 @@ func (s *state) register(r Registration) Outcome {
 	}
 	if !known {
 		roster.add(member, origin{id: r.Origin})
+		s.audit(actor.Actor{}, "member join", member.Name, member.ID, member.PeerAddr)
 		return OutcomeApplied
 	}
 	member.Role = roster.members[at].Role
@@ -89,7 +96,7 @@ func (s *state) register(r Registration) Outcome {
 	return OutcomeApplied
 }
 
-func (s *state) setRole(id string, role Role) Outcome {
+func (s *state) setRole(who actor.Actor, id string, role Role) Outcome {
 	at := s.roster.indexOf(id)
 	if at < 0 {
 		return OutcomeRefused
@@ -100,6 +107,7 @@ func (s *state) setRole(id string, role Role) Outcome {
 	}
 	member.Role = role
 	s.roster.replace(at, member)
+	s.audit(who, roleActions[role], member.Name, member.ID)
 	return OutcomeApplied
 }
 
@@ -115,6 +123,7 @@ func (s *state) endWatches(id string) Outcome {
 func (s *state) removeMember(id string) {
 	roster := &s.roster
 	if at := roster.indexOf(id); at >= 0 {
+		s.audit(actor.Actor{}, "member leave", roster.members[at].Name, id)
 		s.keyspace.EndWatchesOf(roster.origins[at].id)
 		roster.members = slices.Delete(slices.Clone(roster.members), at, at+1)
 		roster.origins = slices.Delete(roster.origins, at, at+1)

@@ -80,6 +80,8 @@ func (b *batchRunner) runStep(steps *wire.Reader, space *keyspace.Keyspace, orig
 	switch head.kind {
 	case stepCommand:
 		b.executor.Command(b.readArgs(steps))
+	case stepUsers:
+		b.executor.Users(b.readArgs(steps))
 	case stepWatch:
 		b.executor.Watch(watch, b.readArgs(steps))
 	case stepTransaction:
@@ -110,7 +112,9 @@ func (b *batchRunner) timeless(rules *Rules, requests []decodedRequest) bool {
 	for _, request := range requests {
 		steps := wire.NewReader(request.steps)
 		for range request.count {
-			if readStepHead(steps).kind != stepCommand || !rules.Timeless(b.readArgs(steps)) {
+			if kind := readStepHead(steps).kind; kind == stepUsers {
+				skipLists(steps, 1)
+			} else if kind != stepCommand || !rules.Timeless(b.readArgs(steps)) {
 				return false
 			}
 		}

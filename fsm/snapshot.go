@@ -31,6 +31,7 @@ type Snapshot struct {
 	seeded   bool
 	roster   roster
 	scripts  []command.CachedScript
+	users    Users
 	keyspace keyspace.Frozen
 	ledger   *frozenLedger
 }
@@ -55,7 +56,7 @@ func freezeLedger(guard *ledger.Guard) *frozenLedger {
 func (m *Machine) Snapshot() *Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := &Snapshot{m.index, m.rules.Level(), m.seeded, m.roster, m.scripts.List(), m.keyspace.Freeze(), freezeLedger(m.keyspace.Ledger())}
+	s := &Snapshot{m.index, m.rules.Level(), m.seeded, m.roster, m.scripts.List(), m.users, m.keyspace.Freeze(), freezeLedger(m.keyspace.Ledger())}
 	s.roster.origins = slices.Clone(s.roster.origins)
 	return s
 }
@@ -132,7 +133,7 @@ func (s *Snapshot) records() [][]byte {
 	for _, script := range s.scripts {
 		records = append(records, wire.AppendBytes(wire.AppendBool([]byte{recordScript}, script.Loaded), script.Source))
 	}
-	return records
+	return appendUsersRecord(records, s.users)
 }
 
 // Type is the type of a key, by the name that TYPE gives it.

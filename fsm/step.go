@@ -40,7 +40,7 @@ func (r *Request) Sibling() *Request {
 
 // AddStep appends a copy of a step of another request.
 func (r *Request) AddStep(s Step) {
-	r.begin(s.head.kind, s.head.kind == stepCommand && command.Newest().Timeless(wire.NewReader(s.lists).List(nil)))
+	r.begin(s.head.kind, s.head.kind == stepUsers || s.head.kind == stepCommand && command.Newest().Timeless(wire.NewReader(s.lists).List(nil)))
 	r.steps = append(r.steps, s.encoded[1:]...) // begin has written the kind
 }
 
@@ -69,7 +69,7 @@ func (s Step) Commands() iter.Seq[[][]byte] {
 
 func (s Step) asSent() iter.Seq[[][]byte] {
 	return func(yield func([][]byte) bool) {
-		if s.head.kind == stepWatch {
+		if s.head.kind == stepWatch || s.head.kind == stepUsers {
 			return
 		}
 		var args [][]byte

@@ -18,9 +18,15 @@ const (
 	errWrongPassword = "WRONGPASS invalid username-password pair or user is disabled."
 )
 
-func (c *conn) signOut() { c.user, c.authenticated = defaultUser, c.server.config.Password == "" }
+func (c *conn) signOut() {
+	c.user, c.authenticated = defaultUser, c.server.config.Password == ""
+	c.setAccount(nil)
+}
 
-func (c *conn) isAdmin() bool { return c.user == adminUser || c.server.config.AdminPassword == "" }
+// isAdmin is false for every ACL user, whose rules decide instead.
+func (c *conn) isAdmin() bool {
+	return c.user == adminUser || c.server.config.AdminPassword == "" && c.account.user == nil
+}
 
 // signIn changes nothing but the reply if it fails.
 func (c *conn) signIn(user, password []byte) bool {
@@ -29,15 +35,17 @@ func (c *conn) signIn(user, password []byte) bool {
 	case string(user) == defaultUser && (config.Password == "" || matchesEither(password, config.Password, config.SecondPassword)):
 	case string(user) == adminUser && config.AdminPassword != "" && matchesEither(password, config.AdminPassword, config.SecondAdminPassword):
 		name = adminUser
-	default:
-		c.server.warn("a client gave a wrong user or password", "client", c.socket.RemoteAddr())
-		c.fail(errWrongPassword)
+	case string(user) == defaultUser || string(user) == adminUser:
+		c.refuseSignIn(user)
 		return false
+	default:
+		return c.signInUser(user, password)
 	}
 	if !c.prove() {
 		return false
 	}
 	c.user, c.authenticated = name, true
+	c.setAccount(nil)
 	return true
 }
 

@@ -144,30 +144,12 @@ func (c *conn) describeKeys(row *fsm.Command) {
 	number("limit", 0)
 }
 
-var groupCategories = map[string]string{
-	"string": "@string", "bitmap": "@bitmap", "hash": "@hash", "generic": "@keyspace",
-	"scripting": "@scripting", "transactions": "@transaction", "connection": "@connection",
-}
-
-// categories derives Redis's ACL categories from a row.
-func categories(row *fsm.Command) (names []string) {
-	flags := row.Flags()
-	if slices.Contains(flags, "write") {
-		names = append(names, "@write")
+func categories(row *fsm.Command) []string {
+	names := row.Categories().Names()
+	for i := range names {
+		names[i] = "@" + names[i]
 	}
-	if slices.Contains(flags, "readonly") {
-		names = append(names, "@read")
-	}
-	if category, ok := groupCategories[row.Group()]; ok {
-		names = append(names, category)
-	}
-	if row.Admin() {
-		names = append(names, "@dangerous")
-	}
-	if slices.Contains(flags, "fast") {
-		return append(names, "@fast")
-	}
-	return append(names, "@slow")
+	return names
 }
 
 func (c *conn) commandDocs(args [][]byte) {

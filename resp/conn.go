@@ -43,6 +43,7 @@ type conn struct {
 	*round // nil while the connection waits for input
 
 	profile
+	account        account
 	authenticated  bool
 	proven         bool // see admission
 	cachingRefused bool // the last command was CLIENT CACHING
@@ -200,6 +201,7 @@ func (c *conn) heedWake() {
 	c.woken.Store(false)
 	c.hasDeadline = true
 	c.announceMaster()
+	c.closing = c.closing || c.userDeleted()
 	if c.leaveBy.IsZero() && c.server.isDraining() {
 		c.leaveBy = time.Now().Add(drainWindow)
 	}

@@ -15,12 +15,13 @@ import (
 type traits uint8
 
 const (
-	inPlace    traits = 1 << iota // its reply is small and needs no earlier result, so it does not end the request
-	beforeAuth                    // allowed before AUTH
-	unqueued                      // runs at once inside MULTI
-	replicated                    // inside MULTI, the state machine runs it
-	notInMulti                    // refused inside MULTI
-	subscriber                    // allowed while a RESP2 connection is subscribed
+	inPlace     traits = 1 << iota // its reply is small and needs no earlier result, so it does not end the request
+	beforeAuth                     // allowed before AUTH
+	unqueued                       // runs at once inside MULTI
+	replicated                     // inside MULTI, the state machine runs it
+	notInMulti                     // refused inside MULTI
+	subscriber                     // allowed while a RESP2 connection is subscribed
+	judgedLater                    // it becomes a step, and so the state machine checks an ACL user's right to it
 )
 
 // A local is the front end's half of a row of fsm's command table.
@@ -40,14 +41,15 @@ func locals() map[string]local {
 		"auth":         {(*conn).auth, beforeAuth | notInMulti},
 		"hello":        {(*conn).hello, beforeAuth | notInMulti},
 		"multi":        {(*conn).multi, inPlace | unqueued},
-		"exec":         {(*conn).exec, inPlace | unqueued},
+		"exec":         {(*conn).exec, inPlace | unqueued | judgedLater},
 		"discard":      {(*conn).discard, inPlace | unqueued},
-		"watch":        {(*conn).watchKeys, inPlace | unqueued},
+		"watch":        {(*conn).watchKeys, inPlace | unqueued | judgedLater},
 		"unwatch":      {(*conn).unwatch, inPlace},
 		"wait":         {(*conn).wait, inPlace},
 		"waitaof":      {(*conn).waitAOF, inPlace},
 		"role":         {(*conn).role, 0},
 		"info":         {(*conn).info, 0},
+		"acl":          {aclCommands.run, 0},
 		"client":       {clientCommands.run, 0},
 		"command":      {(*conn).describeCommands, 0},
 		"config":       {configCommands.run, 0},
@@ -63,6 +65,7 @@ func locals() map[string]local {
 type command struct {
 	local // zero for a data command
 	name  string
+	wraps bool // it holds other commands
 	calls prometheus.Counter
 }
 
@@ -76,7 +79,7 @@ func newCommandIndex(m *metrics) commandIndex {
 	handlers := locals()
 	for level := 1; level <= fsm.Level; level++ {
 		for _, row := range fsm.RulesAt(level).Commands() {
-			cmd := &command{local: handlers[row.Name()], name: row.Name(), calls: m.commands.WithLabelValues(row.Name())}
+			cmd := &command{local: handlers[row.Name()], name: row.Name(), wraps: row.Wraps(), calls: m.commands.WithLabelValues(row.Name())}
 			index[row] = cmd
 			for _, subcommand := range row.Subcommands() {
 				index[subcommand] = cmd
@@ -91,6 +94,9 @@ func (c *conn) dispatch(args [][]byte) {
 	row, errorText := c.check(args)
 	cmd := c.server.commands[row]
 	c.countCall(cmd)
+	if cmd.wraps && errorText == "" && c.authenticated {
+		errorText = row.RefuseSecrets(args)
+	}
 	toBeCached := c.cachingRefused
 	c.cachingRefused = false
 	switch {
@@ -100,12 +106,15 @@ func (c *conn) dispatch(args [][]byte) {
 		c.reject(cmd, "NOAUTH Authentication required.")
 	case c.transaction.open && cmd.is(notInMulti):
 		c.reject(cmd, "ERR Command not allowed inside a transaction")
-	case row.Admin() && !c.isAdmin():
-		c.reject(cmd, fmt.Sprintf("NOPERM User default has no permissions to run the '%s' command", row.Name()))
+	case c.account.user != nil && !c.permit(row, cmd, args):
+	case row.Admin() && !c.isAdmin() && c.account.user == nil:
+		c.reject(cmd, c.deny(fsm.Denial{Reason: fsm.DeniedCommand, Object: row.Name()}))
 	case c.onlyListens() && !cmd.is(subscriber):
 		c.reject(cmd, fmt.Sprintf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET "+
 			"are allowed in this context", row.Name()))
 	case toBeCached && c.refuseCached(row, cmd):
+	case c.transaction.open && cmd.name == "acl":
+		c.queueACL(row, cmd, args)
 	case c.transaction.open && !cmd.is(unqueued):
 		c.queue(cmd, args)
 	case cmd.run != nil:

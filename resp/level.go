@@ -30,6 +30,8 @@ func newLevels() *levels {
 
 func (l *levels) table() commandTable { return l.tables[l.known.Load()] }
 
+func (l *levels) level() int { return int(l.known.Load()) + 1 }
+
 func (l *levels) newest() commandTable { return l.tables[len(l.tables)-1] }
 
 func (l *levels) learn(level int) {

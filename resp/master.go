@@ -36,10 +36,10 @@ type clusterView struct {
 	cutOff bool // it has had no quorum for a whole request timeout, and so answers as a replica
 }
 
-// watchMaster keeps the subscribers up to date until the server shuts down.
+// watchMaster keeps the subscribers up to date, and ends deleted users' connections, until the server shuts down.
 func (s *Server) watchMaster() {
 	for !s.isDraining() {
-		s.viewCluster()
+		s.wakeDeleted(s.viewCluster().status.State.Users)
 		s.sleep(masterCheckInterval)
 	}
 }

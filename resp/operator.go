@@ -1,5 +1,7 @@
 package resp
 
+import "tally/internal/actor"
+
 // An operator's stream is paced by its reader, so little of it needs to wait here.
 const maxUnreadStreamBytes = 1 << 20
 
@@ -12,7 +14,9 @@ func (c *conn) operate(args [][]byte) {
 	if c.flush(); c.closing {
 		return
 	}
-	if err := operator(c.server.halted, args[1:], c.isAdmin(), operatorStream{c}); err != nil {
+	// An ACL user's rules have allowed this subcommand, whomever it is otherwise kept for.
+	ctx, admin := actor.With(c.server.halted, c.actor()), c.isAdmin() || c.account.user != nil
+	if err := operator(ctx, args[1:], admin, operatorStream{c}); err != nil {
 		c.server.warn("an operator's command broke off", "client", c.socket.RemoteAddr(), "error", err)
 		c.closing = true
 	}

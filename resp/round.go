@@ -54,6 +54,9 @@ func (c *conn) endRound() {
 	c.settleCount()
 	c.show()
 	c.flush()
+	if c.account.user != nil {
+		c.settleDoubt()
+	}
 
 	c.voters = 0
 	rounds.Put(c.round)
@@ -108,7 +111,8 @@ func (c *conn) execute() {
 
 func (c *conn) runSteps() {
 	c.request.Protocol, c.request.Admin = c.protocol, c.isAdmin()
-	c.request.User, c.request.ClientAddr = c.user, c.clientAddr
+	who := c.actor()
+	c.request.User, c.request.UserID, c.request.ClientAddr = who.User, who.UserID, who.Addr
 	large := c.request.Size() > keptRoundBytes
 	merged, gaps, copied := c.spare[:0], c.gaps, 0
 	for {
@@ -151,6 +155,9 @@ func (c *conn) attempt() (ran int, replies []byte) {
 	}
 	c.server.metrics.latency.Observe(time.Since(start).Seconds())
 	c.db = response.DB
+	if c.account.user != nil {
+		c.noteDenials(response.Replies)
+	}
 	return response.Ran, c.affordable(response.Replies) // before they are copied
 }
 

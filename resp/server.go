@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"tally/fsm"
 	"tally/resp/internal/budget"
 	"tally/resp/internal/frame"
 	"tally/resp/internal/sentinel"
@@ -37,8 +38,12 @@ type Server struct {
 	replyPool *budget.Pool // unsent replies
 	admission *admission
 	master    masterState
+	denials   denialLog
 	lastWatch atomic.Uint64
 	warnings  rate.Sometimes // so that clients cannot flood the log
+
+	sweptUsers fsm.Users // as wakeDeleted last saw them
+	sweepDue   atomic.Bool
 
 	draining chan struct{}   // closed when connections should finish what they have and close
 	halted   context.Context // ends when Shutdown stops waiting

@@ -182,6 +182,8 @@ func (c *conn) weaveIn(queued []queuedLocal) {
 		}
 		if len(c.out) > frame.MaxCommandBytes {
 			c.fail("ERR not run: the transaction's reply is past 16 MiB")
+		} else if errorText := c.judgeQueued(command.args); errorText != "" {
+			c.fail(errorText)
 		} else {
 			command.run(c, command.args)
 		}

@@ -92,7 +92,7 @@ func atomic(c *call) error {
 		c.charge(evictionWork)
 		undoScripts = c.entry.Scripts.checkpoint()
 	}
-	shortage, committed := c.shortage, false
+	shortage, committed, auditedBefore := c.shortage, false, len(c.audited)
 	c.shortage = nil
 	c.space().Record(c.allowance * storedBytesPerWork)
 	defer func() {
@@ -100,6 +100,7 @@ func atomic(c *call) error {
 			c.spend(c.space().RecordedBytes() / storedBytesPerWork)
 			c.space().Undo()
 			undoScripts()
+			c.audited = c.audited[:auditedBefore]
 		}
 	}()
 	if err := inner.runAll(c.args, count); err != nil {

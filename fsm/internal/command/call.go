@@ -112,8 +112,10 @@ func (c *call) admit(args [][]byte) (*Command, error) {
 		return nil, errNotInAtomic(cmd)
 	case cmd.run == nil:
 		return nil, failure("ERR Command not allowed inside a transaction")
-	case cmd.has(adminOnly) && !c.Admin:
-		return nil, failure("NOPERM User " + c.userName() + " has no permissions to run the '" + cmd.name + "' command")
+	case c.user != nil || cmd.has(adminOnly):
+		if err := c.authorize(cmd, args); err != nil {
+			return nil, err
+		}
 	}
 	return cmd, nil
 }

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+
+	"tally/fsm/internal/acl"
 )
 
 type flags uint32
@@ -22,7 +24,7 @@ const (
 	movableKeys
 
 	local     // answered by the front end
-	adminOnly // only for the admin user
+	adminOnly // only for the admin user and for ACL users with @admin; it is audited
 	timed     // a read whose reply depends on the clock or the log position
 	mayWrite  // what it changes depends on a script
 	noAtomic  // can't be undone, so ATOMIC holds it at no depth
@@ -55,6 +57,11 @@ type Command struct {
 	rules       *Rules
 	group       string
 	subcommands []*Command
+
+	// What an ACL user needs to run it.
+	categories acl.Categories
+	unlisted   map[string]acl.Categories // of its subcommands that have no row
+	access     keyAccess
 }
 
 // Name is in lower case. A subcommand's is like "script|load".

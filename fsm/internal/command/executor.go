@@ -5,6 +5,8 @@ import (
 	"iter"
 	"net/netip"
 
+	"tally/fsm/internal/acl"
+	"tally/fsm/internal/audit"
 	"tally/fsm/internal/keyspace"
 	"tally/fsm/internal/script"
 	"tally/internal/reply"
@@ -14,6 +16,7 @@ import (
 type Entry struct {
 	Keyspace       *keyspace.Keyspace
 	Scripts        *ScriptCache
+	Users          *acl.Users
 	Index          uint64
 	Rules          *Rules
 	MaxMemoryBytes uint64 // 0 for no limit
@@ -26,6 +29,7 @@ type Session struct {
 	Protocol   reply.Protocol
 	Admin      bool
 	User       []byte         // empty for DefaultUser
+	UserID     uint64         // 0 unless User is an ACL user
 	ClientAddr netip.AddrPort // zero if it is not known
 }
 
@@ -45,6 +49,8 @@ type Executor struct {
 	Counters Counters
 
 	entry    Entry
+	user     *acl.User      // of the request, if that is an ACL user
+	audited  []audit.Record // in this entry
 	runner   *script.Runner
 	shortage error // why the data may not grow; settled before each step, and never inside one
 	limitMet error // the last limit on work or replies that a command has met; ATOMIC clears it and looks for it
@@ -69,6 +75,7 @@ func (e *Executor) Begin(entry Entry) {
 
 // End lets go of the entry and the keyspace, and of buffers that have grown large.
 func (e *Executor) End() {
+	e.user, e.audited = nil, nil
 	e.entry, e.step = Entry{}, call{out: emptied(e.step.out)}
 	e.underOnce, e.underScript, e.scratch = call{out: emptied(e.underOnce.out)}, call{}, emptied(e.scratch)
 	e.underAtomic = call{out: emptied(e.underAtomic.out)}
@@ -83,7 +90,12 @@ func emptied(buffer []byte) []byte {
 }
 
 // Serve makes the steps that follow run for a connection.
-func (e *Executor) Serve(session Session) { e.step.Session = session }
+func (e *Executor) Serve(session Session) {
+	e.step.Session, e.user = session, nil
+	if session.UserID != 0 {
+		e.findUser()
+	}
+}
 
 // SelectedDB is the connection's database, which a step may have changed.
 func (e *Executor) SelectedDB() int { return e.step.DB }
@@ -110,7 +122,11 @@ func (e *Executor) Command(args [][]byte) {
 func (e *Executor) Watch(id keyspace.WatchID, keys [][]byte) {
 	c, _ := e.beginStep()
 	c.chargeArguments(keys)
-	if err := c.db().Watch(id, keys); err != nil {
+	err := c.authorizeStep("watch", keys)
+	if err == nil {
+		err = c.db().Watch(id, keys)
+	}
+	if err != nil {
 		c.out = reply.Error(c.out, err.Error())
 	} else {
 		c.ok()
@@ -140,6 +156,9 @@ func (e *Executor) Transaction(commands iter.Seq[[][]byte], count int, watchHeld
 
 // admitTransaction checks each command against the database that it will run in.
 func (c *call) admitTransaction(commands iter.Seq[[][]byte]) error {
+	if err := c.authorizeStep("exec", nil); err != nil {
+		return err
+	}
 	probe := *c
 	for args := range commands {
 		cmd, err := probe.admit(args)

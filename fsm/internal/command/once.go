@@ -18,6 +18,10 @@ const (
 	errOnceReplyLost failure = "ERR the write was applied once, but its reply exceeded the 64 KiB that ONCE keeps"
 )
 
+func errNotInOnce(name string) failure {
+	return failure("ERR ONCE takes a write command or a script, and '" + name + "' is neither")
+}
+
 // onceArgs is "ONCE id [EX seconds] [AS text] command [arg ...]", taken apart.
 type onceArgs struct {
 	expiry  expiry
@@ -133,7 +137,7 @@ func (c *call) admitToOnce(inner [][]byte) (*Command, error) {
 			return nil, errOnceNested
 		}
 		if !cmd.has(write) && cmd.name != "eval" && cmd.name != "evalsha" {
-			return nil, failure("ERR ONCE takes a write command or a script, and '" + cmd.name + "' is neither")
+			return nil, errNotInOnce(cmd.name)
 		}
 	}
 	return c.admit(inner)

@@ -23,6 +23,7 @@ type Rules struct {
 	scripts    poolLimits
 	tellsLevel bool               // a node can ask for the level and the index; see answerQuery
 	receipts   bool               // ONCE takes AS, and remembers the time
+	audits     bool               // what an admin's command does goes into the audit trail
 	refusals   map[string]failure // of commands that are left out on purpose
 
 	commands []*Command // in the order of the table
@@ -33,7 +34,7 @@ type Rules struct {
 func newLevels(families []family) []*Rules {
 	levels := []*Rules{
 		{level: 1, lua: script.Level1, scripts: poolLimits{count: 1000, sourceBytes: 4 << 20, compiledBytes: math.MaxInt}},
-		{level: 2, lua: script.Level2, scripts: poolLimits{count: 1000, sourceBytes: 4 << 20, compiledBytes: 32 << 20}, tellsLevel: true, receipts: true, refusals: leftOut()},
+		{level: 2, lua: script.Level2, scripts: poolLimits{count: 1000, sourceBytes: 4 << 20, compiledBytes: 32 << 20}, tellsLevel: true, receipts: true, audits: true, refusals: leftOut()},
 	}
 	for _, rules := range levels {
 		rules.index(families)
@@ -67,11 +68,18 @@ func (r *Rules) add(row row, group string) {
 	if nested {
 		siblings = &r.byName[parent].subcommands
 	}
+	if r.audits && row.flags&adminOnly != 0 && row.run != nil {
+		row.run = audited(row.run)
+	}
+	cmd := &Command{
+		row: row, rules: r, group: group,
+		categories: categoriesOf(&row, group), unlisted: unlistedSubcommands[row.name], access: accessOf(&row),
+	}
 	if at := slices.IndexFunc(*siblings, func(c *Command) bool { return c.name == row.name }); at >= 0 {
-		(*siblings)[at].row = row
+		cmd.subcommands = (*siblings)[at].subcommands
+		*(*siblings)[at] = *cmd
 		return
 	}
-	cmd := &Command{row: row, rules: r, group: group}
 	if *siblings = append(*siblings, cmd); !nested {
 		r.byName[row.name] = cmd
 	}

@@ -1,6 +1,10 @@
 package command
 
-import "tally/fsm/internal/keyspace"
+import (
+	"slices"
+
+	"tally/fsm/internal/keyspace"
+)
 
 func seal(c *call) error {
 	var e expiry
@@ -61,12 +65,15 @@ func (c *call) affordPrefixChange() error {
 }
 
 func sealedPrefixes(c *call) error {
-	count := c.db().CountSealedPrefixes()
-	if err := c.afford(int64(count) * visitWork); err != nil {
+	if err := c.afford(int64(c.db().CountSealedPrefixes()) * visitWork); err != nil {
 		return err
 	}
-	c.array(count)
-	for prefix := range c.db().SealedPrefixes() {
+	prefixes, err := readable(c, slices.Collect(c.db().SealedPrefixes()), func(prefix []byte) []byte { return prefix })
+	if err != nil {
+		return err
+	}
+	c.array(len(prefixes))
+	for _, prefix := range prefixes {
 		c.bulk(prefix)
 	}
 	return nil

@@ -179,6 +179,7 @@ func table() []family {
 			{"config", -2, session, noKeys, 1, nil, "Gives the settings that Redis's tools ask for."},
 			{"tally", -2, session, noKeys, 1, nil, "Serves the operator's command-line tool."},
 		}},
+		{"server", userRows()},
 		{"sentinel", []row{
 			{"sentinel", -2, session, noKeys, 1, nil, "Points a client to a node that can serve."},
 			{"subscribe", -2, session, noKeys, 1, nil, "Listens for Sentinel's notices on channels."},

@@ -73,6 +73,9 @@ func (k *Keyspace) Freeze() Frozen {
 	return f
 }
 
+// NowMs is the clock at that moment.
+func (f *Frozen) NowMs() int64 { return f.nowMs }
+
 // DropWatches leaves the watches out of this copy of the value.
 func (f *Frozen) DropWatches() { f.watches = nil }
 

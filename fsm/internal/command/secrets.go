@@ -1,0 +1,49 @@
+package command
+
+import "strings"
+
+// Wraps reports whether the command holds others.
+func (c *Command) Wraps() bool { return c.name == "once" || c.name == "amend" || c.name == "atomic" }
+
+// RefuseSecrets gives the error for a wrapper that holds ACL, AUTH or HELLO, and else nothing. The state machine
+// would refuse it too, but only once a password in it had reached the log.
+func (c *Command) RefuseSecrets(args [][]byte) (errorText string) {
+	for _, arg := range args[1:] {
+		if mayHoldSecret(arg) { // which is rare, so most commands are not taken apart
+			return c.findSecret(args)
+		}
+	}
+	return ""
+}
+
+func mayHoldSecret(name []byte) bool { return is(name, "acl") || is(name, "auth") || is(name, "hello") }
+
+func (c *Command) findSecret(args [][]byte) (errorText string) {
+	for todo := [][][]byte{args}; len(todo) > 0; todo = todo[1:] {
+		words := todo[0]
+		if len(words) == 0 {
+			continue
+		}
+		switch cmd := c.rules.Lookup(words[0]); {
+		case mayHoldSecret(words[0]):
+			return c.errNotInside(strings.ToLower(string(words[0])))
+		case cmd == nil: // as when ONCE's ID was left out
+			return unknownCommand(words)
+		case !cmd.Wraps() || !cmd.accepts(len(words)):
+		case cmd.name == "atomic" && !wellFormed(words):
+			return string(errAtomicCounts)
+		default:
+			for inner := range cmd.held(words) {
+				todo = append(todo, inner)
+			}
+		}
+	}
+	return ""
+}
+
+func (c *Command) errNotInside(name string) string {
+	if c.name == "once" {
+		return string(errNotInOnce(name))
+	}
+	return "ERR '" + name + "' is not allowed inside " + strings.ToUpper(c.name)
+}
