@@ -21,7 +21,7 @@ type exportCmd struct {
 }
 
 func (exportCmd) Help() string {
-	return `Writes one point in time to standard output while writes go on: a row for each string and each hash field, in no particular order, with database, key, field, value, deadline_ms (Unix time; the earlier of the key's and the field's) and sealed. A sealed key that doesn't exist has a row without a value.
+	return `Writes one point in time to standard output while writes go on: a row for each string, each field of a hash and each member of a list, set or sorted set, in no particular order, with database, key, field, value, deadline_ms (Unix time; the earlier of the key's and the field's) and sealed. A list's element has its index as the field. A set's member is the field, and its score in a sorted set the value. A sealed key that doesn't exist has a row without a value.
 
 In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe, as does text that starts with one; negative numbers stay numbers. JSON Lines is exact: values are strings, and bytes that are not UTF-8 appear as key_base64, field_base64 or value_base64.
 

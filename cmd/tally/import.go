@@ -29,7 +29,7 @@ type importCmd struct {
 }
 
 func (importCmd) Help() string {
-	return `Copies each string and hash into the database of the same number, with its deadline and those of its fields. Other types are counted and skipped. The source is only read.
+	return `Copies each string, hash, list, set and sorted set into the database of the same number, with its deadline and those of its fields. Streams and the types of modules are counted and skipped. The source is only read.
 
 A source that would give wrong counts is refused: one in cluster mode, one that is loading, a replica that does not hear from its primary, and a Tally cluster with seals or ONCE IDs. An idle replica can take 10s to hear from its primary.
 
@@ -59,7 +59,7 @@ func (c *importCmd) Run(ctx context.Context) error {
 			return operatorError{statusFailure, fmt.Errorf("the import stopped early, and is safe to run again: %w", cmp.Or(context.Cause(ctx), err))}
 		}
 		if missed := report.Missed(); missed > 0 {
-			return operatorError{statusIncomplete, fmt.Errorf("%d of the strings and hashes can't be copied", missed)}
+			return operatorError{statusIncomplete, fmt.Errorf("%d of the keys can't be copied", missed)}
 		}
 		return nil
 	})
@@ -88,10 +88,10 @@ func (c *importCmd) options(cluster remote.Cluster) (importer.Options, error) {
 }
 
 var skipReasons = map[importer.Outcome]string{
-	importer.Unsupported: "neither a string nor a hash",
+	importer.Unsupported: "of a type that the cluster lacks (a stream, a module's, or before feature level 2 any but a string or a hash)",
 	importer.Vanished:    "expired or deleted during the import",
 	importer.Sealed:      "sealed in Tally",
-	importer.TooLarge:    "too large (a value of about 16 MiB, or a hash past 2 million fields or 512 MiB)",
+	importer.TooLarge:    "too large (a value of about 16 MiB, a hash past 2 million fields, or a key past 512 MiB to 1 GiB)",
 	importer.Changing:    "changed at every attempt to read it",
 }
 

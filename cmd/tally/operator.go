@@ -17,8 +17,8 @@ type operatorCommands struct {
 	Backup  backupCmd  `cmd:"" help:"Save one point in time to a file, while writes go on."`
 	Restore restoreCmd `cmd:"" help:"Found a new cluster of one from a backup (offline)."`
 	Recover recoverCmd `cmd:"" help:"Make a survivor the sole member, after a majority is gone for good (offline)."`
-	Export  exportCmd  `cmd:"" help:"Write counters and hash fields as CSV or JSON Lines."`
-	Import  importCmd  `cmd:"" help:"Copy strings and hashes from a live Redis or Valkey."`
+	Export  exportCmd  `cmd:"" help:"Write the keys and their content as CSV or JSON Lines."`
+	Import  importCmd  `cmd:"" help:"Copy keys from a live Redis or Valkey."`
 	Verify  verifyCmd  `cmd:"" help:"Check that all members hold the same data."`
 	Bench   benchCmd   `cmd:"" help:"Measure rate and latency on a cluster or any Redis, and check that the counters add up."`
 }

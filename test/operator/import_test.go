@@ -34,10 +34,10 @@ func TestImportMatchesTheSource(t *testing.T) {
 		}
 	}
 	// The manual promises that these rights are enough. None of them can write.
-	source := startRedis(t, client.Options{}, strings.Fields("--user reader on >pass ~* +@read +@connection +multi +exec +info")...)
+	source := startRedis(t, client.Options{}, strings.Fields("--user reader on >pass ~* +@read +@connection +multi +exec +watch +unwatch +info")...)
 	from := source.dial(t)
 	fill(t, from, keys)
-	script(t, from, "RPUSH queue a", "SADD tags a", "SELECT 15", "SET \xff\x00 \r\n", "SET  ", "SET late 1 PXAT 9223372036854775807",
+	script(t, from, "XADD events * a 1", "SELECT 15", "SET \xff\x00 \r\n", "SET  ", "SET late 1 PXAT 9223372036854775807",
 		"HSET window \x00 \xfe", "PEXPIREAT window "+farMs)
 	c := rig.Start(t, 3)
 	url := "redis://reader:pass@" + source.addr
@@ -45,7 +45,7 @@ func TestImportMatchesTheSource(t *testing.T) {
 	start := time.Now()
 	result := c.Follower().CLI("import", url, "--json")
 	t.Logf("%d keys took %s", keys, time.Since(start).Round(100*time.Millisecond))
-	const summary = "[hash:{%d %d 0} list:{0 0 1} set:{0 0 1} string:{%d %d 0}] [unsupported:2]"
+	const summary = "[hash:{%d %d 0} stream:{0 0 1} string:{%d %d 0}] [unsupported:1]"
 	hashes, texts := keys/10+1, keys-keys/10+3
 	equal(t, "counts", counts(t, result), fmt.Sprintf(summary, hashes, 0, texts, 0))
 	equal(t, "counts of a second run", counts(t, c.Leader().CLI("import", url, "--json")), fmt.Sprintf(summary, 0, hashes, 0, texts))

@@ -88,7 +88,7 @@ type jsonRow struct {
 func newJSONRow(record fsm.Record) jsonRow {
 	row := jsonRow{Database: record.DB, Sealed: record.Sealed}
 	row.Key, row.KeyBase64 = textOrBytes(record.Key)
-	if record.Type == fsm.TypeHash {
+	if record.Type != fsm.TypeNone && record.Type != fsm.TypeString {
 		row.Field, row.FieldBase64 = textOrBytes(record.Field)
 	}
 	if record.Type != fsm.TypeNone {

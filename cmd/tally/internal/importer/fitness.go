@@ -159,7 +159,7 @@ func explain(err error) error {
 	}
 	switch redisconn.Code(err) {
 	case "NOPERM":
-		return refusal(err.Error() + "; the user needs +@read +@connection +multi +exec +info, and --match must cover only keys that it may read")
+		return refusal(err.Error() + "; the user needs +@read +@connection +multi +exec +watch +unwatch +info, and --match must cover only keys that it may read")
 	case "LOADING", "MASTERDOWN":
 		return refusal(err.Error())
 	}

@@ -1,6 +1,6 @@
-// Package importer copies strings and hashes, with their deadlines, from a live Redis into a cluster.
+// Package importer copies keys, with their deadlines, from a live Redis into a cluster.
 //
-// Each key is read in one atomic step and appears in one atomic step, so an import may stop anywhere and run again.
+// Each key is read in a state that it really had, and appears in one atomic step, so an import may stop anywhere and run again.
 package importer
 
 import (

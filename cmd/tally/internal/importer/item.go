@@ -2,18 +2,11 @@ package importer
 
 import "slices"
 
-// The types that are copied, and the one that TYPE gives a missing key.
-const (
-	typeString = "string"
-	typeHash   = "hash"
-	typeNone   = "none"
-)
-
 const (
 	// maxPayloadBytes leaves room for framing below Tally's 16 MiB for a command or a transaction.
 	maxPayloadBytes = 16<<20 - 4<<10
-	// maxHashFields keeps one atomic read of a hash, with its fields' deadlines, within the client's limit on a reply.
-	maxHashFields = 2_000_000
+	// maxAtomicFields keeps one atomic read of a key, with its fields' deadlines, within the client's limit on a reply.
+	maxAtomicFields = 2_000_000
 	// chunkBytes is the aim for one round trip: no log entry of an import holds up other clients for long.
 	chunkBytes = 4 << 20
 	// assumedFieldBytes stands in for the size of a field that has not been read yet.
@@ -25,7 +18,7 @@ type item struct {
 	db      int
 	key     string
 	kind    string  // as TYPE names it
-	length  int64   // a string's bytes or a hash's fields, when it was surveyed
+	length  int64   // a string's bytes, or else its fields, when it was surveyed
 	outcome Outcome // while it is pending, the content below is whole or not yet read
 
 	deadlineMs int64 // 0: none
@@ -33,9 +26,15 @@ type item struct {
 	fields     []field
 }
 
+// A field is that of a hash, a set's member (name), a sorted set's member and score, or a list's element (value).
 type field struct {
 	name, value string
 	deadlineMs  int64 // 0: none
+}
+
+// hasMembers holds for the types that came with feature level 2.
+func (it *item) hasMembers() bool {
+	return it.kind == typeList || it.kind == typeSet || it.kind == typeSortedSet
 }
 
 // sizeBytes is at least what the field adds to a transaction.
@@ -60,7 +59,7 @@ func (it *item) fits() bool {
 // split makes groups that are cheap to hold in memory.
 func split(items []*item) [][]*item {
 	return chunks(items, func(it *item) int {
-		if it.kind == typeHash {
+		if it.kind != typeString {
 			return len(it.key) + int(it.length)*assumedFieldBytes
 		}
 		return len(it.key) + int(it.length)

@@ -24,7 +24,10 @@ func (s *source) read(ctx context.Context, items []*item) error {
 		if len(items) == 0 {
 			return nil
 		}
-		err := s.readTogether(items)
+		small, err := s.readLarge(items)
+		if err == nil && len(small) > 0 {
+			err = s.readTogether(small)
+		}
 		if errors.Is(err, redisconn.ErrTooLarge) {
 			err = s.readApart(ctx, items)
 		}
@@ -68,24 +71,13 @@ func (s *source) readTogether(items []*item) error {
 	commands := pipeline{conn: s.conn}
 	commands.add("MULTI")
 	for _, it := range items {
-		if it.kind == typeString {
-			commands.add("GET", it.key)
-		} else {
-			commands.add("HGETALL", it.key)
-		}
-		if s.hasExpireTime {
-			commands.add("PEXPIRETIME", it.key)
-		} else {
-			commands.add("PTTL", it.key)
-		}
+		commands.add(forms[it.kind].readCommand(it.key)...)
+		commands.add(s.deadlineCommand(), it.key)
 		if len(names[it]) > 0 {
 			commands.add(fieldDeadlinesCommand(it.key, names[it])...)
 		}
 	}
-	var baseMs int64 // what the replies about keys count from
-	if !s.hasExpireTime {
-		baseMs = time.Now().UnixMilli()
-	}
+	baseMs := s.deadlineBaseMs()
 	results, err := commands.exec()
 	if err != nil {
 		return err
@@ -118,18 +110,34 @@ func (it *item) fill(replies []redisconn.Value, baseMs int64) error {
 		return nil
 	case err != nil:
 		return err
-	case deadline == notFound || content.Kind == reply.KindNull || (it.kind == typeHash && len(content.Items) == 0):
+	case deadline == notFound || content.Kind == reply.KindNull || (it.kind != typeString && len(content.Items) == 0):
 		it.outcome = Vanished
 		return nil
 	}
-	it.value, it.deadlineMs, it.fields = content.Text, 0, make([]field, len(content.Items)/2)
-	if deadline != noDeadline {
-		it.deadlineMs = baseMs + deadline
-	}
-	for i := range it.fields {
-		it.fields[i] = field{name: content.Items[2*i].Text, value: content.Items[2*i+1].Text}
-	}
+	it.value, it.fields = content.Text, forms[it.kind].parse(content.Items)
+	it.setDeadline(deadline, baseMs)
 	return nil
+}
+
+func (s *source) deadlineCommand() string {
+	if s.hasExpireTime {
+		return "PEXPIRETIME"
+	}
+	return "PTTL"
+}
+
+// deadlineBaseMs is what a reply to deadlineCommand counts from, if it is sent now.
+func (s *source) deadlineBaseMs() int64 {
+	if s.hasExpireTime {
+		return 0
+	}
+	return time.Now().UnixMilli()
+}
+
+func (it *item) setDeadline(replied, baseMs int64) {
+	if it.deadlineMs = 0; replied != noDeadline {
+		it.deadlineMs = baseMs + replied
+	}
 }
 
 // fieldNames lists the fields of each hash, if the source has deadlines for fields: those are asked for by name.

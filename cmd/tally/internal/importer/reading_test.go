@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net"
@@ -125,6 +126,35 @@ func TestReadingAKeyThatChanges(t *testing.T) {
 			err := s.read(t.Context(), []*item{&it})
 			if it.key, it.length = "", 0; err != nil || !reflect.DeepEqual(it, c.want) {
 				t.Errorf("got %+v, %v; want %+v", it, err, c.want)
+			}
+		})
+	}
+}
+
+func TestReadingALargeKeyInPieces(t *testing.T) {
+	const pieces = `
+		WATCH k -> +OK
+		SSCAN k 0 COUNT 10000 -> *2 +7 *2 +b +a
+		SSCAN k 7 COUNT 10000 -> *2 +0 *2 +b +c`
+	const overtaken = pieces + `
+		EXEC -> *-1`
+	const huge = maxAtomicFields + 1
+	again := fmt.Sprintf("\nTYPE k -> +set\nSCARD k -> :%d", huge)
+	for name, c := range map[string]struct {
+		length       int64
+		script, want string
+	}{
+		"it stays as it is":       {huge, pieces + "\nEXEC -> *1 :900", "900 [{a  0} {b  0} {c  0}]"},
+		"it changes":              {pieceMembers + 1, overtaken + "\nEXEC -> *2 *1 +d :-1", "0 [{d  0}]"},
+		"the user may not watch":  {pieceMembers + 1, "WATCH k -> -NOPERM\nEXEC -> *2 *1 +d :-1", "0 [{d  0}]"},
+		"it is huge, and changes": {huge, overtaken + strings.Repeat(again+overtaken, maxReadAttempts-1), string(Changing)},
+		"it expires":              {huge, pieces + "\nEXEC -> *1 :-2", string(Vanished)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			it := item{key: "k", kind: typeSet, length: c.length}
+			err := scriptedSource(t, c.script).read(t.Context(), []*item{&it})
+			if got := cmp.Or(string(it.outcome), fmt.Sprint(it.deadlineMs, " ", it.fields)); err != nil || got != c.want {
+				t.Errorf("got %s, %v; want %s", got, err, c.want)
 			}
 		})
 	}

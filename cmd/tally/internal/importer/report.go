@@ -9,7 +9,7 @@ type Outcome string
 const (
 	Copied      Outcome = "copied"
 	Kept        Outcome = "kept"        // the target has the key, and Replace is off
-	Unsupported Outcome = "unsupported" // neither a string nor a hash
+	Unsupported Outcome = "unsupported" // of a type that the target lacks
 	Vanished    Outcome = "vanished"    // it expired or was deleted during the import
 	Sealed      Outcome = "sealed"      // in the target
 	TooLarge    Outcome = "too_large"
@@ -50,7 +50,7 @@ func newReport(dryRun bool) Report {
 	return Report{DryRun: dryRun, Types: map[string]Counts{}, Reasons: map[Outcome]int64{}, Examples: []Example{}}
 }
 
-// Missed is the number of strings and hashes that should have been copied and could not be.
+// Missed is the number of keys that should have been copied and could not be.
 func (r *Report) Missed() int64 { return r.Reasons[TooLarge] + r.Reasons[Changing] }
 
 // add counts finished items, and lets go of their content.

@@ -132,12 +132,11 @@ func (s *source) survey(items []*item) error {
 		if err := firstError(types[i]); err != nil {
 			return fmt.Errorf("key %.*q: %w", maxExampleKeyBytes, it.key, err)
 		}
-		switch it.kind, it.outcome = types[i].Text, pending; it.kind {
-		case typeString:
-			commands.add("STRLEN", it.key)
-		case typeHash:
-			commands.add("HLEN", it.key)
-		case typeNone:
+		it.kind, it.outcome = types[i].Text, pending
+		switch form, known := forms[it.kind]; {
+		case known:
+			commands.add(form.length, it.key)
+		case it.kind == typeNone:
 			it.outcome = Vanished
 		default:
 			it.outcome = Unsupported
@@ -153,7 +152,7 @@ func (s *source) survey(items []*item) error {
 			return err
 		}
 		it.length = lengths[i].Int
-		if it.length > maxPayloadBytes || (it.kind == typeHash && it.length > maxHashFields) {
+		if (it.kind == typeString && it.length > maxPayloadBytes) || (it.kind == typeHash && it.length > maxAtomicFields) {
 			it.outcome, it.length = TooLarge, 0
 		}
 	}

@@ -9,16 +9,16 @@ import (
 )
 
 const (
-	// A hash too large for one transaction is built under a key with this prefix, and then renamed.
+	// A collection too large for one transaction is built under a key with this prefix, and then renamed.
 	stagingPrefix = "tally-import-staging:"
 	// stagingSeconds is how long such a key outlives an import that was killed.
 	stagingSeconds = "600"
 	discardTimeout = 3 * time.Second
 )
 
-var errStagingLost = errors.New("a large hash was deleted while it was being built, perhaps by a flush or another import")
+var errStagingLost = errors.New("a large key was deleted while it was being built, perhaps by a flush or another import")
 
-// stage stores a hash that takes several transactions.
+// stage stores a collection that takes several transactions.
 func (t *target) stage(ctx context.Context, it *item, parts [][]field) error {
 	if err := t.sweep(it.db); err != nil {
 		return err
@@ -27,7 +27,7 @@ func (t *target) stage(ctx context.Context, it *item, parts [][]field) error {
 		return err
 	}
 	key := stagingPrefix + rand.Text()
-	err := t.build(key, parts)
+	err := t.build(key, it, parts)
 	if err == nil {
 		err = t.install(key, it)
 	}
@@ -37,16 +37,17 @@ func (t *target) stage(ctx context.Context, it *item, parts [][]field) error {
 	return err
 }
 
-// build writes the fields. A marker field, set only at the start, proves at the end that the key lived throughout.
-func (t *target) build(key string, parts [][]field) error {
+// build writes the fields, and makes sure that the key lived throughout. Its length proves that, but a hash's fields
+// may expire meanwhile. So a hash has a marker field, which is set only at the start.
+func (t *target) build(key string, it *item, parts [][]field) error {
 	marker := rand.Text()
 	commands := pipeline{conn: t.node.Conn}
 	for i, part := range parts {
 		commands.add("MULTI")
-		if i == 0 {
+		if i == 0 && it.kind == typeHash {
 			commands.add("HSET", key, marker, "")
 		}
-		addFields(&commands, key, part)
+		addFields(&commands, it.kind, key, part)
 		commands.add("EXPIRE", key, stagingSeconds)
 		results, err := commands.exec()
 		if err == nil {
@@ -56,8 +57,12 @@ func (t *target) build(key string, parts [][]field) error {
 			return err
 		}
 	}
-	removed, err := t.node.Do("HDEL", key, marker)
-	if err == nil && removed.Int != 1 {
+	proof, want := []string{forms[it.kind].length, key}, len(it.fields)
+	if it.kind == typeHash {
+		proof, want = []string{"HDEL", key, marker}, 1
+	}
+	got, err := t.node.Do(proof...)
+	if err == nil && got.Int != int64(want) {
 		return errStagingLost
 	}
 	return err
@@ -79,7 +84,7 @@ func (t *target) install(key string, it *item) error {
 	return err
 }
 
-// outlives reports whether some field of a hash is still alive at a time.
+// outlives reports whether some field of the item is still alive at a time.
 func (it *item) outlives(timeMs int64) bool {
 	alive := func(deadlineMs int64) bool { return deadlineMs == 0 || deadlineMs > timeMs }
 	for _, f := range it.fields {

@@ -18,7 +18,7 @@ type target struct {
 	options Options
 	node    *remote.Node
 	swept   map[int]bool // databases that were cleared of earlier imports' staging keys
-	// scratchKey is where a small hash is built. It exists only inside a transaction.
+	// scratchKey is where a small collection is built. It exists only inside a transaction.
 	scratchKey string
 }
 
@@ -32,6 +32,7 @@ func (t *target) close() { t.node.Close() }
 // store gives each pending item its outcome. Writing a key twice is harmless, so it rides out the loss of a node.
 func (t *target) store(ctx context.Context, items []*item) error {
 	for attempt := 1; ; attempt++ {
+		t.skipUnsupported(items)
 		err := t.storeOnce(ctx, with(pending, items))
 		if code := redisconn.Code(err); err == nil || attempt == maxWriteAttempts || (code != "" && code != "TRYAGAIN" && code != "UNKNOWN") {
 			return err
@@ -43,6 +44,15 @@ func (t *target) store(ctx context.Context, items []*item) error {
 			return errors.New(err.Error() + "; then " + connectErr.Error())
 		}
 		t.node = node
+	}
+}
+
+// skipUnsupported leaves out the types that a cluster lacks until its upgrade has ended.
+func (t *target) skipUnsupported(items []*item) {
+	for _, it := range items {
+		if it.outcome == pending && it.hasMembers() && t.node.Status.FeatureLevel < 2 {
+			it.outcome = Unsupported
+		}
 	}
 }
 
@@ -105,7 +115,7 @@ func (t *target) write(items []*item) error {
 			continue
 		}
 		commands.add("MULTI")
-		addFields(&commands, t.scratchKey, it.fields)
+		addFields(&commands, it.kind, t.scratchKey, it.fields)
 		last[i] = t.addInstall(&commands, t.scratchKey, it)
 	}
 	replies, err := commands.run()
@@ -134,12 +144,8 @@ func (t *target) setCommand(it *item) []string {
 	return command
 }
 
-func addFields(commands *pipeline, key string, fields []field) {
-	command := append(make([]string, 0, 2+2*len(fields)), "HSET", key)
-	for _, f := range fields {
-		command = append(command, f.name, f.value)
-	}
-	commands.add(command...)
+func addFields(commands *pipeline, kind, key string, fields []field) {
+	commands.add(forms[kind].writeCommand(key, fields)...)
 	for _, f := range fields {
 		if f.deadlineMs != 0 {
 			commands.add("HPEXPIREAT", key, strconv.FormatInt(f.deadlineMs, 10), "FIELDS", "1", f.name)
@@ -147,7 +153,7 @@ func addFields(commands *pipeline, key string, fields []field) {
 	}
 }
 
-// addInstall ends an open transaction by moving a finished hash to its key, and returns the position of EXEC.
+// addInstall ends an open transaction by moving a finished collection to its key, and returns the position of EXEC.
 func (t *target) addInstall(commands *pipeline, from string, it *item) int {
 	if it.deadlineMs != 0 {
 		commands.add("PEXPIREAT", from, strconv.FormatInt(it.deadlineMs, 10))
