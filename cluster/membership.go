@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"tally/cluster/internal/link"
 	"tally/cluster/internal/membership"
 	"tally/fsm"
+	"tally/internal/actor"
 )
 
 // ErrRefused is wrapped by the error for a change that would do harm or makes no sense. Nothing was changed.
@@ -31,7 +33,13 @@ func (n *Node) Demote(ctx context.Context, name string) error {
 
 // TransferLeader hands leadership to the named voter, or to the best one if name is empty.
 func (n *Node) TransferLeader(ctx context.Context, name string) error {
-	return n.ask(ctx, name, membership.Change{Transfer: true})
+	if err := n.ask(ctx, name, membership.Change{Transfer: true}); err != nil {
+		return err
+	}
+	if err := n.Audit(ctx, "leader transfer", cmp.Or(name, "any")); err != nil {
+		n.config.Logger.Warn("a transfer of leadership may be missing from the audit trail", "error", err)
+	}
+	return nil
 }
 
 func (n *Node) ask(ctx context.Context, name string, wish membership.Change) error {
@@ -45,6 +53,9 @@ func (n *Node) ask(ctx context.Context, name string, wish membership.Change) err
 		return link.Refusal(fmt.Sprintf("no member is named %q", name))
 	}
 	wish.MemberID, wish.From, wish.AskedMs = member.ID, view.Self.Leader, n.machine.Stats().ClockMs
+	if n.machine.Level() >= fsm.UsersLevel {
+		wish.By = actor.From(ctx)
+	}
 	payload, err := json.Marshal(wish)
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ func Recover(dataDir string) (Refounding, error) {
 	if err != nil {
 		return Refounding{}, err
 	}
-	seed, err := refoundingSeed(r.machine, r.ledger)
+	seed, err := refoundingSeed(r.machine, r.ledger, "recover")
 	if err != nil {
 		_ = r.close()
 		return Refounding{}, err

@@ -27,7 +27,7 @@ func Restore(backup io.Reader, dataDir string) (Refounding, error) {
 		if err := machine.RestoreInto(backup, ledger); err != nil {
 			return store.Seed{}, fmt.Errorf("reading the backup: %w", err)
 		}
-		return refoundingSeed(machine, ledger)
+		return refoundingSeed(machine, ledger, "restore")
 	}, 0)
 	if err != nil {
 		return Refounding{}, err
@@ -35,7 +35,10 @@ func Restore(backup io.Reader, dataDir string) (Refounding, error) {
 	return describeRefounding(machine, 0), nil
 }
 
-func refoundingSeed(machine *fsm.Machine, ledger *ledgerdb.Store) (store.Seed, error) {
+func refoundingSeed(machine *fsm.Machine, ledger *ledgerdb.Store, action string) (store.Seed, error) {
+	if err := auditRefounding(machine, action); err != nil {
+		return store.Seed{}, err
+	}
 	checkpoint, err := ledger.Checkpoint()
 	return store.Seed{Index: machine.Index(), Write: consensus.FreezeMemory(machine).WithoutMembers().WriteMemory, Ledger: checkpoint}, err
 }

@@ -17,16 +17,17 @@ const NoDB = audit.NoDB
 
 // An AuditEvent is something that happened outside the state machine, and belongs in the audit trail.
 type AuditEvent struct {
-	ID      uint64 // random and not 0, so that the event is recorded once however often it is sent
+	ID      uint64 // random, so that the event is recorded once however often it is sent; 0 for one that is sent once
 	Actor   actor.Actor
 	Action  string
 	Details []string
 }
 
 // Encode gives the event as a proposal of level 2.
-func (e AuditEvent) Encode() []byte {
-	record := AuditRecord{EventID: e.ID, Actor: e.Actor, Action: e.Action, DB: NoDB, Details: audit.Clip(e.Details)}
-	return record.Append([]byte{byte(proposalAudit)})
+func (e AuditEvent) Encode() []byte { return new(e.record()).Append([]byte{byte(proposalAudit)}) }
+
+func (e AuditEvent) record() AuditRecord {
+	return AuditRecord{EventID: e.ID, Actor: e.Actor, Action: e.Action, DB: NoDB, Details: audit.Clip(e.Details)}
 }
 
 // SetRoleBy is a proposal of level 2: SetRole, with who asked for it.
@@ -40,7 +41,7 @@ var roleActions = [...]string{RoleVoter: "member promote", RoleNonVoter: "member
 
 // audit records something that the entry has done outside a command.
 func (s *state) audit(who actor.Actor, action string, details ...string) {
-	s.record(AuditRecord{Actor: who, Action: action, DB: NoDB, Details: audit.Clip(details)})
+	s.record(AuditEvent{Actor: who, Action: action, Details: details}.record())
 }
 
 func (s *state) record(records ...AuditRecord) {
@@ -51,6 +52,22 @@ func (s *state) record(records ...AuditRecord) {
 		r.TimeMs = s.keyspace.NowMs()
 		audit.Add(s.keyspace.Ledger(), &r, r.TimeMs)
 	}
+}
+
+// AuditRefounding records, outside the log, that this state is about to found a new cluster. The record has the later
+// of wallMs and the state's clock, which stays as it is. A state from before the audit trail gets UsersLevel, as the
+// new cluster would at its start.
+func (m *Machine) AuditRefounding(event AuditEvent, wallMs int64) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	defer m.summarize()
+	if m.rules.Level() < UsersLevel {
+		m.adoptLevel(UsersLevel)
+	}
+	record := event.record()
+	record.TimeMs = max(wallMs, m.keyspace.NowMs())
+	audit.Add(m.keyspace.Ledger(), &record, m.keyspace.NowMs())
+	return m.commit()
 }
 
 // EachAudit visits the audit trail from a time on, oldest first, until visit returns an error.

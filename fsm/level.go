@@ -34,9 +34,13 @@ func (s *state) raiseLevel(level int) Outcome {
 	if !s.mayRaiseTo(level) {
 		return OutcomeRefused
 	}
+	s.adoptLevel(level)
+	return OutcomeApplied
+}
+
+func (s *state) adoptLevel(level int) {
 	s.rules = command.RulesAt(level)
 	s.scripts.Recompile(s.rules)
-	return OutcomeApplied
 }
 
 func (s *state) mayRaiseTo(level int) bool {

@@ -110,6 +110,9 @@ func rightsOf(who actor.Actor, users Users, rules *Rules) Rights {
 	return Rights{users.Acting(who.User, who.UserID), rules}
 }
 
+// Level is the feature level as of the snapshot.
+func (s *Snapshot) Level() int { return s.level }
+
 // RightsOf gives an actor's rights as of the snapshot.
 func (s *Snapshot) RightsOf(who actor.Actor) Rights { return rightsOf(who, s.users, RulesAt(s.level)) }
 

@@ -18,9 +18,10 @@ import (
 // connectionFlags say how to reach a running cluster. Every online subcommand embeds them.
 type connectionFlags struct {
 	Addr              []string      `group:"Connection" env:"TALLY_ADDR" default:"127.0.0.1:6379" placeholder:"HOST:PORT" help:"Client addresses of nodes, tried in turn (default: ${default})."`
-	Password          string        `group:"Connection" env:"TALLY_PASSWORD" placeholder:"TEXT" help:"The clients' password."`
+	User              string        `group:"Connection" env:"TALLY_USER" placeholder:"NAME" help:"Sign in as this user, with --password."`
+	Password          string        `group:"Connection" env:"TALLY_PASSWORD" placeholder:"TEXT" help:"The clients' password, or that of --user."`
 	PasswordFile      string        `group:"Connection" env:"TALLY_PASSWORD_FILE" placeholder:"FILE" help:"Read --password from a file."`
-	AdminPassword     string        `group:"Connection" env:"TALLY_ADMIN_PASSWORD" placeholder:"TEXT" help:"The admin's password. It is used if both are given."`
+	AdminPassword     string        `group:"Connection" env:"TALLY_ADMIN_PASSWORD" placeholder:"TEXT" help:"The admin's password. Without --user, it is used if both are given."`
 	AdminPasswordFile string        `group:"Connection" env:"TALLY_ADMIN_PASSWORD_FILE" placeholder:"FILE" help:"Read --admin-password from a file."`
 	TLS               bool          `group:"Connection" env:"TALLY_TLS" name:"tls" help:"Connect with TLS."`
 	TLSCA             string        `group:"Connection" env:"TALLY_TLS_CA" name:"tls-ca" placeholder:"FILE" help:"Trust the certificates in this PEM file instead of the system's. Implies --tls."`
@@ -47,11 +48,14 @@ func (f *connectionFlags) cluster() (remote.Cluster, error) {
 
 	options := &cluster.Options
 	var err error
-	if f.AdminPassword != "" || f.AdminPasswordFile != "" {
+	if options.User = f.User; f.User == "" && (f.AdminPassword != "" || f.AdminPasswordFile != "") {
 		options.User = "admin"
 		options.Password, err = readSecret("admin-password", f.AdminPassword, f.AdminPasswordFile)
 	} else {
 		options.Password, err = readSecret("password", f.Password, f.PasswordFile)
+	}
+	if err == nil && f.User != "" && options.Password == "" {
+		err = errors.New("--user needs --password or --password-file") // or the tool would act as "default"
 	}
 	if err == nil && (f.TLS || f.TLSCA != "") {
 		options.TLS, err = clientTLS("tls-ca", f.TLSCA)

@@ -7,6 +7,7 @@ import (
 	"tally/cluster/internal/link"
 	"tally/cluster/internal/members"
 	"tally/fsm"
+	"tally/internal/actor"
 )
 
 // A Change is an operator's wish, in a form that is safe to send twice. It is part of the peer protocol.
@@ -18,6 +19,8 @@ type Change struct {
 	// AskedMs is the replicated clock when the operator asked, so that a copy which the
 	// network held back can't undo a later change. Release 1 sends none.
 	AskedMs int64 `json:"asked_ms,omitzero"`
+	// By is who asked, for the audit trail. It is sent from feature level 2 on.
+	By actor.Actor `json:"by,omitzero"`
 }
 
 // Handle is the handler of link.MethodChange.
@@ -65,11 +68,17 @@ func (c *Changer) setRole(ctx context.Context, asked Change) error {
 			return link.Refusal(name + " must keep its vote: " + err.Error())
 		}
 	}
+	audits := c.Machine.Level() >= fsm.UsersLevel
 	switch {
+	case member.Registered && audits:
+		return c.propose(ctx, fsm.SetRoleBy(asked.By, member.ID, asked.Role))
 	case member.Registered:
 		return c.propose(ctx, fsm.SetRole(member.ID, asked.Role))
 	case asked.Role == fsm.RoleLeaving:
-		return c.Raft.Remove(ctx, member.ID)
+		if err := c.Raft.Remove(ctx, member.ID); err != nil || !audits {
+			return err
+		}
+		return c.propose(ctx, fsm.AuditEvent{Actor: asked.By, Action: "member remove", Details: []string{name, member.ID}}.Encode())
 	}
 	return link.Refusal(name + " has not finished joining")
 }

@@ -21,6 +21,7 @@ type Node interface {
 	Demote(ctx context.Context, name string) error
 	TransferLeader(ctx context.Context, name string) error
 	Snapshot(ctx context.Context) (*fsm.Snapshot, error)
+	Audit(ctx context.Context, action string, details ...string) error
 	Verify(ctx context.Context) (index uint64, digests []cluster.Digest, err error)
 }
 

@@ -43,6 +43,7 @@ func (n *fakeNode) TransferLeader(_ context.Context, name string) error {
 func (n *fakeNode) Snapshot(context.Context) (*fsm.Snapshot, error) {
 	return cmp.Or(n.state, fsm.New()).Snapshot(), n.err
 }
+func (n *fakeNode) Audit(context.Context, string, ...string) error { return n.err }
 func (n *fakeNode) Verify(context.Context) (uint64, []cluster.Digest, error) {
 	return 7, n.digests, n.err
 }

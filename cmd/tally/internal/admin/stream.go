@@ -13,6 +13,7 @@ import (
 
 	"tally/cmd/tally/internal/export"
 	"tally/fsm"
+	"tally/internal/actor"
 	"tally/internal/reply"
 )
 
@@ -21,6 +22,9 @@ const maxJobDuration = time.Hour
 
 func (a *Admin) backup(ctx context.Context, _ []string, out io.Writer) error {
 	return a.stream(ctx, a.backups, out, func(snapshot *fsm.Snapshot, pieces *pieceWriter) (int64, error) {
+		if err := a.admitBackup(ctx, snapshot); err != nil {
+			return 0, err
+		}
 		err := snapshot.Write(pieces)
 		return pieces.sentBytes, err
 	})
@@ -32,6 +36,10 @@ func (a *Admin) export(ctx context.Context, args []string, out io.Writer) error 
 		return err
 	}
 	return a.stream(ctx, a.exports, out, func(snapshot *fsm.Snapshot, pieces *pieceWriter) (int64, error) {
+		if err := allow(ctx, snapshot, "EXPORT"); err != nil {
+			return 0, err
+		}
+		options.MayRead = snapshot.RightsOf(actor.From(ctx)).MayRead
 		rows, err := export.Write(pieces, snapshot, options)
 		if errors.Is(err, export.ErrNotSealed) {
 			return 0, errorReply(CodeRefused + " " + err.Error())

@@ -40,6 +40,8 @@ type Options struct {
 	DB     int
 	// RequireSealed makes the export fail before its first row if a selected key is not sealed.
 	RequireSealed bool
+	// MayRead says which keys the export may know of. If it is nil, that is all.
+	MayRead func(key []byte) bool
 }
 
 // Source yields the records to export. A *fsm.Snapshot is one.
@@ -77,7 +79,7 @@ func pass(out io.Writer, source Source, options Options, chunk *chunk) error {
 	pattern := []byte(options.Match)
 	records, steps := 0, int64(0)
 	err := source.Each(func(record fsm.Record) error {
-		if options.DB == AllDatabases || options.DB == record.DB {
+		if (options.DB == AllDatabases || options.DB == record.DB) && (options.MayRead == nil || options.MayRead(record.Key)) {
 			budget := int64(chunkMatchSteps)
 			matched, finished := glob.MatchWithin(pattern, record.Key, &budget)
 			if !finished {

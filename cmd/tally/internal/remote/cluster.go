@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,6 +40,9 @@ type Node struct {
 	Addr   string
 	Status admin.Status
 	detach func() bool
+	asUser bool // the connection is an ACL user's
+	// statusErr is set for a user who may not see the status. Status then says only that the node serves.
+	statusErr error
 }
 
 // Close ends the connection.
@@ -54,6 +58,9 @@ func (c Cluster) Status(ctx context.Context) (admin.Status, error) {
 		return admin.Status{}, err
 	}
 	node.Close()
+	if node.statusErr != nil {
+		return admin.Status{}, node.statusErr
+	}
 	return node.Status, nil
 }
 
@@ -112,7 +119,11 @@ func (c Cluster) open(ctx context.Context, addr string) (*Node, error) {
 		return nil, err
 	}
 	node := &Node{Conn: conn, Addr: addr, detach: context.AfterFunc(ctx, conn.Close)}
-	if node.Status, err = StatusOf(conn); err != nil {
+	node.asUser = !slices.Contains([]string{"", "default", "admin"}, options.User)
+	if node.Status, err = StatusOf(conn); redisconn.Code(err) == admin.CodeNoPermission {
+		// A node refuses an ACL user only while it has a quorum.
+		node.Status, node.statusErr = admin.Status{Name: addr, Serving: true}, node.explain(err)
+	} else if err != nil {
 		node.Close()
 		return nil, err
 	}

@@ -57,6 +57,9 @@ func (n *Node) explain(err error) error {
 	text := strings.TrimPrefix(err.Error(), code+" ")
 	switch code {
 	case admin.CodeNoPermission:
+		if n.asUser {
+			return fmt.Errorf("%w: %s", ErrRefused, text)
+		}
 		return fmt.Errorf("%w: only the admin may do this: give --admin-password", ErrRefused)
 	case admin.CodeRefused:
 		return fmt.Errorf("%w: %s", ErrRefused, text)

@@ -145,6 +145,9 @@ func (c Cluster) request(ctx context.Context, args ...string) (receipt, error) {
 		return receipt{}, err
 	}
 	defer node.Close()
+	if node.statusErr != nil { // without which nobody could tell that the change was carried out
+		return receipt{}, node.statusErr
+	}
 	if _, err := node.Do(append([]string{"TALLY"}, args...)...); err != nil {
 		return receipt{}, node.explain(err)
 	}
