@@ -64,6 +64,7 @@ func newWorld(s scenario.Scenario, j *journal) *world {
 	for _, m := range w.machines {
 		go w.probe(m)
 	}
+	go w.revoke()
 	return w
 }
 

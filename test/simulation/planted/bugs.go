@@ -50,6 +50,7 @@ func bugs() []Bug {
 				}
 				return l.LogStore.StoreLogs(entries)`},
 		}},
+		{"stale-user", `a revocation did not hold`, []edit{{"resp/account.go", `(final || settled`, `(settled`}}},
 		{"late-snapshot", lostEntries, []edit{{remedies, ` in.staleSnapshot,`, ``}}},
 		{"sleeping-voter", `no service for`, []edit{{remedies, ` s.outdatedConfiguration,`, ``}}},
 	}
