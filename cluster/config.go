@@ -40,6 +40,8 @@ type Config struct {
 	MinFreeDiskBytes uint64 // the least disk reserve; the node keeps more if its next snapshot needs more
 	MaxHandshakes    int    // unfinished ones, on the peer port and again on the gossip port; 64 if zero
 
+	Backups BackupPlan
+
 	Host  Host
 	Sizes Sizes
 
@@ -70,6 +72,9 @@ func (c Config) Check() error {
 		if !isHostPort(addr) {
 			return fmt.Errorf("--join %q is not HOST:PORT; give the other nodes' gossip addresses, such as node1:7946", addr)
 		}
+	}
+	if err := checkBackups(c.Backups); err != nil {
+		return err
 	}
 	if err := c.checkListener("--peer-listen", c.PeerListen); err != nil {
 		return err

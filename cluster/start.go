@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tally/cluster/internal/backups"
 	"tally/cluster/internal/clock"
 	"tally/cluster/internal/consensus"
 	"tally/cluster/internal/formation"
@@ -37,6 +38,7 @@ type startup struct {
 	peers   *peers.Peers
 	clock   *clock.Clock
 	turns   *turns.Turns
+	backups *backups.Backups
 	setBack atomic.Bool
 }
 
@@ -148,8 +150,9 @@ func (s *startup) serve() {
 		Confirm: func() submit.ReadConfirmation { return submit.ReadConfirmation{NodeID: nodeID, Term: s.raft.Term()} },
 		Sent:    func(commands int) { s.metrics.batchCommands.Observe(float64(commands)) },
 	})
+	s.backups = s.newBackups()
 	s.health = health.New(health.Config{
-		Self: s.formation.Self, Parts: []health.Describer{s.formation, s.clock, s.reserve, s.master, s.turns, s.raft}, Peers: s.peers, Raft: s.raft,
+		Self: s.formation.Self, Parts: []health.Describer{s.formation, s.clock, s.reserve, s.master, s.turns, s.raft, s.backups}, Peers: s.peers, Raft: s.raft,
 		Machine: s.machine, Leadership: s.leadership, Registered: s.batcher.Registered, Timing: s.timing,
 	})
 	leader := submit.NewLeader(submit.LeaderConfig{
@@ -201,6 +204,8 @@ func (s *startup) observe() {
 	})
 	every(s.timing.Probe, s.reserve.Measure)
 	every(s.timing.Rejoin, s.peers.Rejoin)
+	every(s.timing.Probe, func() { s.backups.TakeIfDue(s.ctx, s.health.Latest()) })
+	every(s.timing.Probe, s.recordBackup)
 	s.running.Go(func() { s.ledger.Scrub(s.ctx) })
 	s.running.Go(func() {
 		s.leadership.Run(s.raft, s.health.Latest, s.timing.Round, func(leader string, term uint64) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"tally/cluster/internal/backups"
 	"tally/cluster/internal/health"
 	"tally/cluster/internal/members"
 	"tally/fsm"
@@ -39,6 +40,7 @@ type Status struct {
 	FreeDiskBytes   uint64
 	LedgerDiskBytes uint64 // its tables, with those that only a snapshot still needs
 	Members         []MemberStatus
+	Backups         BackupStatus
 	Warnings        []string
 	State           fsm.Stats
 }
@@ -77,7 +79,7 @@ func (n *Node) Status() Status {
 		MasterID: n.master.ID(self.NodeID, leaderless), WithoutQuorumFor: leaderless,
 		Configuration: self.Configuration, LatestConfiguration: n.raft.LatestConfiguration(),
 		MaxMemoryBytes: n.config.MaxMemoryBytes, FreeDiskBytes: uint64(n.reserve.FreeBytes()), LedgerDiskBytes: uint64(n.ledger.DiskBytes()),
-		Warnings: health.Warnings(view), State: n.machine.Stats(),
+		Backups: backups.StatusIn(view), Warnings: append(health.Warnings(view), backups.Warnings(view)...), State: n.machine.Stats(),
 	}
 	for _, member := range view.Members {
 		said := member.Report

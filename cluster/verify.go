@@ -22,12 +22,15 @@ type Digest struct {
 	ConfigurationDiffers bool
 }
 
-// Snapshot returns one point in time that holds every write acknowledged before the call. Close it when done.
+// Snapshot returns one point in time that holds every write acknowledged before the call, labelled with this cluster.
+// Close it when done.
 func (n *Node) Snapshot(ctx context.Context) (*fsm.Snapshot, error) {
 	if _, err := n.marks.CatchUp(ctx); err != nil {
 		return nil, err
 	}
-	return n.LocalSnapshot(), nil
+	snapshot, self := n.LocalSnapshot(), n.formation.Self()
+	snapshot.Label(fsm.Source{ClusterID: self.ClusterID, ClusterName: self.ClusterName})
+	return snapshot, nil
 }
 
 // LocalSnapshot returns this replica as it is, which may be out of date. Close it when done.

@@ -19,15 +19,17 @@ const (
 
 // state is all that is replicated.
 type state struct {
-	index    uint64
-	rules    *Rules // of the cluster's feature level
-	seeded   bool   // the first registration has set the keyspace's seed
-	roster   roster
-	keyspace *keyspace.Keyspace
-	scripts  command.ScriptCache
-	users    Users
+	index      uint64
+	rules      *Rules // of the cluster's feature level
+	seeded     bool   // the first registration has set the keyspace's seed
+	roster     roster
+	keyspace   *keyspace.Keyspace
+	scripts    command.ScriptCache
+	users      Users
+	lastBackup Backup
 
-	diskLow bool // by the last entry's stamp; not in snapshots, and only for Due
+	diskLow bool   // by the last entry's stamp; not in snapshots, and only for Due
+	source  Source // of the stream that it was restored from; not in snapshots either
 }
 
 // Machine is one replica of the state. It is safe for concurrent use.

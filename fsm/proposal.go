@@ -24,6 +24,7 @@ const (
 	proposalEndWatches
 	proposalAudit
 	proposalSetRoleBy
+	proposalBackup
 )
 
 // level is the feature level that brought the kind.
@@ -113,6 +114,7 @@ type proposal struct {
 	role         Role
 	level        int
 	event        AuditRecord // of a change of role, only its Actor
+	backup       Backup
 }
 
 func (p *proposal) decodeEntry(entry []byte) (Stamp, error) {
@@ -150,6 +152,8 @@ func (p *proposal) decode(encoded []byte) error {
 		p.memberID, p.role, p.event = in.Text(), readRole(in), audit.ReadRecord(in)
 	case proposalAudit:
 		p.event = audit.ReadRecord(in)
+	case proposalBackup:
+		p.backup = readBackup(in)
 	case proposalRemoveMember, proposalEndWatches:
 		p.memberID = in.Text()
 	case proposalRaiseLevel:

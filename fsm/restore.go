@@ -147,6 +147,8 @@ func (s *state) load(record []byte, loader *keyspace.Loader) error {
 		s.roster.removed = append(s.roster.removed, in.Text())
 	case kind == recordUsers:
 		s.loadUsers(in)
+	case kind == recordLastBackup, kind == recordSource:
+		s.loadBackupRecord(kind, in)
 	case kind == recordScript:
 		if s.scripts.Restore(s.rules, command.CachedScript{Loaded: in.Bool(), Source: in.Bytes()}) != nil {
 			in.Fail()

@@ -52,6 +52,8 @@ func (s *state) applyControl(p *proposal) Outcome {
 		return s.setRole(p.event.Actor, p.memberID, p.role)
 	case proposalAudit:
 		s.record(p.event)
+	case proposalBackup:
+		return s.noteBackup(p.backup)
 	case proposalRemoveMember:
 		s.removeMember(p.memberID)
 	case proposalRaiseLevel:

@@ -34,6 +34,9 @@ type Snapshot struct {
 	users    Users
 	keyspace keyspace.Frozen
 	ledger   *frozenLedger
+
+	lastBackup Backup
+	source     Source
 }
 
 // frozenLedger is shared by the copies of a Snapshot.
@@ -56,7 +59,10 @@ func freezeLedger(guard *ledger.Guard) *frozenLedger {
 func (m *Machine) Snapshot() *Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := &Snapshot{m.index, m.rules.Level(), m.seeded, m.roster, m.scripts.List(), m.users, m.keyspace.Freeze(), freezeLedger(m.keyspace.Ledger())}
+	s := &Snapshot{
+		index: m.index, level: m.rules.Level(), seeded: m.seeded, roster: m.roster, scripts: m.scripts.List(), users: m.users,
+		keyspace: m.keyspace.Freeze(), ledger: freezeLedger(m.keyspace.Ledger()), lastBackup: m.lastBackup,
+	}
 	s.roster.origins = slices.Clone(s.roster.origins)
 	return s
 }
@@ -68,10 +74,10 @@ func (s *Snapshot) Close() { s.ledger.close() }
 // Index is that of the last entry that the snapshot holds.
 func (s *Snapshot) Index() uint64 { return s.index }
 
-// WithoutMembers gives the data alone, to found a new cluster: no members, origins, removed IDs or watches.
+// WithoutMembers gives the data alone, to found a new cluster: no members, origins, removed IDs, watches or last backup.
 func (s *Snapshot) WithoutMembers() *Snapshot {
 	data := *s
-	data.roster = roster{}
+	data.roster, data.lastBackup = roster{}, Backup{}
 	data.keyspace.DropWatches()
 	return &data
 }
@@ -102,7 +108,7 @@ func (s *Snapshot) write(w io.Writer, addLedger func(add func(record []byte) err
 		return s.ledger.err
 	}
 	stream := snapshot.NewWriter(w)
-	for _, record := range s.records() {
+	for _, record := range append(s.records(), s.backupRecords()...) {
 		if err := stream.Add(record); err != nil {
 			return err
 		}

@@ -12,7 +12,8 @@ type Stats struct {
 	OnceIDs        int
 	SealedKeys     int // those with a seal of their own
 	SealedPrefixes int
-	Users          Users `json:"-"`
+	Users          Users  `json:"-"`
+	LastBackup     Backup `json:"-"` // the last good automatic one
 	// OnceIDsInMemory counts those of OnceIDs that were stored at level 1, and have not yet moved to the ledger.
 	OnceIDsInMemory int
 
@@ -34,7 +35,7 @@ func (m *Machine) stats() Stats {
 	space, counters := m.keyspace, m.runner.executor.Counters
 	stats := Stats{
 		Index: m.index, Level: m.rules.Level(), ClockMs: space.NowMs(), MemoryBytes: space.MemoryBytes(),
-		Scripts: m.scripts.Len(), Watches: space.Watches(), Users: m.users,
+		Scripts: m.scripts.Len(), Watches: space.Watches(), Users: m.users, LastBackup: m.lastBackup,
 		ExpiredKeys: m.expiredEarlier + space.ExpiredKeys(),
 		OnceRepeats: counters.OnceRepeats, OnceConflicts: counters.OnceConflicts, Panics: counters.Panics,
 	}

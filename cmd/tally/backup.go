@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/dustin/go-humanize"
-	"github.com/google/renameio/v2"
 
+	"tally/cmd/tally/internal/archive"
 	"tally/cmd/tally/internal/remote"
 )
 
@@ -58,21 +57,9 @@ func saveBackup(ctx context.Context, cluster remote.Cluster, path string) (backu
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return backup, fmt.Errorf("%s is not a regular file; name one, or - for standard output", path)
 	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return backup, err
-	}
-	defer folder.Close()
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder.Name()), renameio.WithPermissions(0o600))
-	if err != nil {
-		return backup, err
-	}
-	defer func() { _ = file.Cleanup() }()
-	if backup, err = receiveBackup(ctx, cluster, file); err != nil {
-		return backup, err
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
-		return backup, err
-	}
-	return backup, folder.Sync()
+	err = archive.WriteFile(path, func(file io.Writer) (err error) {
+		backup, err = receiveBackup(ctx, cluster, file)
+		return err
+	})
+	return backup, err
 }

@@ -15,6 +15,7 @@ type operatorCommands struct {
 	Member  memberCmd  `cmd:"" help:"List and change the members."`
 	Leader  leaderCmd  `cmd:"" help:"Move leadership."`
 	Backup  backupCmd  `cmd:"" help:"Save one point in time to a file, while writes go on."`
+	Inspect inspectCmd `cmd:"" help:"Check a backup, and show its time, cluster and counts (offline)."`
 	Restore restoreCmd `cmd:"" help:"Found a new cluster of one from a backup (offline)."`
 	Recover recoverCmd `cmd:"" help:"Make a survivor the sole member, after a majority is gone for good (offline)."`
 	Export  exportCmd  `cmd:"" help:"Write the keys and their content as CSV or JSON Lines."`

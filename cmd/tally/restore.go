@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -14,8 +13,9 @@ import (
 )
 
 type restoreCmd struct {
-	File string `arg:"" help:"A file written by 'tally backup', or - for standard input."`
+	File string `arg:"" help:"A backup: a file, s3://BUCKET/PATH, or - for standard input."`
 	Data string `required:"" env:"TALLY_DATA" placeholder:"DIR" help:"The data directory to create. It must be missing or empty."`
+	s3Flags
 	outputFlags
 }
 
@@ -58,38 +58,16 @@ func (r refounding) nextSteps() string {
 }
 
 func (c *restoreCmd) Run(ctx context.Context) error {
-	found, err := c.restore(ctx)
+	var found cluster.Refounding
+	err := c.readBackup(ctx, c.File, "Restoring", func(backup io.Reader) (err error) {
+		found, err = cluster.Restore(backup, c.Data)
+		return err
+	})
 	if err != nil {
-		return withStatus(ctx, fmt.Errorf("cannot restore %s: %w", c.File, err))
+		return withStatus(ctx, fmt.Errorf("cannot restore %s: %w", shownPlace(c.File), err))
 	}
 	result := newRefounding(c.Data, true, found)
 	return show(c.outputFlags, result, line("Restored %s into %s, a new cluster of one.", result.content(), c.Data)+
 		"Counters go back to that time, so IDs drawn from them since would repeat. Later ONCE IDs and seals are gone too.\n"+
 		result.nextSteps())
-}
-
-func (c *restoreCmd) restore(ctx context.Context) (cluster.Refounding, error) {
-	backup, size := os.Stdin, int64(unknownTotal)
-	if c.File != "-" {
-		var err error
-		if backup, err = os.Open(c.File); err != nil {
-			return cluster.Refounding{}, err
-		}
-		defer backup.Close()
-	}
-	if info, err := backup.Stat(); err == nil && info.Size() > 0 {
-		size = info.Size()
-	}
-	read := startByteProgress("Restoring", size)
-	defer read.end()
-
-	// The pipe lets an interrupt end the restore even while a read of standard input blocks.
-	source, sink := io.Pipe()
-	defer source.Close()
-	defer context.AfterFunc(ctx, func() { sink.CloseWithError(ctx.Err()) })()
-	go func() {
-		_, err := io.Copy(io.MultiWriter(sink, read), backup)
-		sink.CloseWithError(err)
-	}()
-	return cluster.Restore(source, c.Data)
 }

@@ -51,14 +51,20 @@ type serveCmd struct {
 	MaxClients     int           `group:"Limits" default:"10000" help:"Connections to the client port."`
 	MaxMemory      byteSize      `group:"Limits" default:"0" placeholder:"SIZE" help:"Refuse growing writes past this much data, such as 2GiB (off)."`
 	MinFreeDisk    byteSize      `group:"Limits" default:"256MiB" placeholder:"SIZE" help:"Refuse growing writes below this much free disk (${default})."`
+
+	backupFlags
 }
 
 func (c *serveCmd) clusterConfig(log *slog.Logger) (cluster.Config, error) {
 	secrets, err := readSecretPair("cluster-secret", c.ClusterSecret, c.ClusterSecretFile, c.SecondClusterSecret, c.SecondClusterSecretFile)
+	if err != nil {
+		return cluster.Config{}, err
+	}
+	backups, err := c.backupPlan(c.Data)
 	return cluster.Config{
 		DataDir: c.Data, Name: c.Name, PeerListen: c.PeerListen, GossipListen: c.GossipListen,
 		Advertise: c.Advertise, ClientAddr: c.AdvertiseClient, Join: c.Join, BootstrapExpect: c.BootstrapExpect,
-		ClusterName: c.ClusterName, Secret: secrets.first, SecondSecret: secrets.second,
+		ClusterName: c.ClusterName, Secret: secrets.first, SecondSecret: secrets.second, Backups: backups,
 		MaxMemoryBytes: uint64(c.MaxMemory), MinFreeDiskBytes: uint64(c.MinFreeDisk), Version: version, Logger: log,
 	}, err
 }

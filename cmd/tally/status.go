@@ -60,6 +60,7 @@ func statusText(status admin.Status) string {
 		{"ONCE IDs", humanize.Comma(status.OnceIDs)},
 		{"Data", data},
 		{"Free disk", humanize.IBytes(status.FreeDiskBytes)},
+		{"Last backup", status.Backups.Summary()},
 	}) + "\n" + memberTable(status.Members)
 	for _, warning := range status.Warnings {
 		text += "\n" + line("Warning: %s", warning)

@@ -20,7 +20,7 @@ var rows = [][]string{
 	{"cmd/tally/bench", "cmd/tally/internal/importer", "cmd/tally/internal/devcluster"},
 	{"cmd/tally/internal/remote"},
 	{"cmd/tally/internal/admin", "cmd/tally/internal/redisconn"},
-	{"cmd/tally/internal/export"},
+	{"cmd/tally/internal/export", "cmd/tally/internal/archive"},
 	{"resp", "cluster"},
 	{"fsm"},
 	{"snapshot"},

@@ -61,6 +61,8 @@ type Report struct {
 	SnapshotAskedMs int64      `json:"snapshot_asked_ms,omitzero"`
 	Transfers       []Transfer `json:"transfers,omitzero"` // the snapshots that it is sending
 
+	Backups Backups `json:"backups,omitzero"`
+
 	AskerRemoved bool `json:"asker_removed"` // the node that probed it was removed from its cluster
 }
 

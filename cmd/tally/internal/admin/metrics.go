@@ -41,6 +41,8 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("live_voters", "Voters that answer.", float64(status.LiveVoters))
 	gauge("failures_tolerated", "How many more voters may fail without an outage.", float64(status.FailuresTolerated))
 	gauge("warnings", "Warnings in this node's status.", float64(len(status.Warnings)))
+	gauge("backup_interval_seconds", "The value of --backup-every; 0 if automatic backups are off.", status.Backups.Every.Seconds())
+	gauge("backup_age_seconds", "Age of the last good automatic backup; infinite if there is none.", backupAgeSeconds(status.Backups))
 	for _, member := range status.Members {
 		// A wiped node shares its name with its old self for a while, so the name alone is not unique.
 		labels := prometheus.Labels{"member": member.Name, "id": member.ID}

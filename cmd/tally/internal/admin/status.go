@@ -32,6 +32,7 @@ type Status struct {
 	MemoryBytes       uint64   `json:"memory_bytes"`
 	MaxMemoryBytes    uint64   `json:"max_memory_bytes"` // 0: no limit
 	FreeDiskBytes     uint64   `json:"free_disk_bytes"`
+	Backups           Backups  `json:"backups"`
 	Members           []Member `json:"members"`
 	Warnings          []string `json:"warnings"`
 }
@@ -93,7 +94,7 @@ func (a *Admin) status() Status {
 		Voters: node.Voters, LiveVoters: node.LiveVoters, FailuresTolerated: node.FailuresTolerated,
 		SealedKeys: int64(node.State.SealedKeys), SealedPrefixes: int64(node.State.SealedPrefixes), OnceIDs: int64(node.State.OnceIDs),
 		MemoryBytes: node.State.MemoryBytes, MaxMemoryBytes: node.MaxMemoryBytes, FreeDiskBytes: node.FreeDiskBytes,
-		Members: []Member{}, Warnings: append([]string{}, node.Warnings...),
+		Backups: backupsOf(node.Backups), Members: []Member{}, Warnings: append([]string{}, node.Warnings...),
 	}
 	for _, database := range node.State.Databases {
 		status.Keys += int64(database.Keys)
