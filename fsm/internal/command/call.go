@@ -100,7 +100,7 @@ func (c *call) run(args [][]byte) (err error) {
 // admit finds a command's row, and checks that this caller may run it here.
 func (c *call) admit(args [][]byte) (*Command, error) {
 	cmd, errorText := c.entry.Rules.Check(args)
-	if c.inScript {
+	if c.inScript && (cmd != nil || c.entry.Rules.refusalOf(args) == "") {
 		if err := c.admitToScript(cmd, errorText == ""); err != nil {
 			return nil, err
 		}

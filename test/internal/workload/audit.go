@@ -57,6 +57,9 @@ func (w *Workload) Abandon() {
 func (w *Workload) finalCalls() []call {
 	calls := slices.Clone(w.onces.answered)
 	for _, o := range w.objects.all {
+		if !w.uses(o.kind) {
+			continue
+		}
 		read := o.read()
 		if o.kind.expires {
 			read.input.Action = history.Gone

@@ -32,6 +32,7 @@ type kind struct {
 	name    string
 	expires bool
 	timed   bool // reading it may need the log
+	level2  bool // release 1 can neither read nor write it
 	read    func(key string) []string
 	write   func(key string, amount int64) call
 	// writeAtLevel2 takes turns with write once the cluster has been seen at that feature level.
@@ -46,6 +47,9 @@ var kinds = []kind{
 	{name: "long-window", timed: true, read: get, write: window(longWindowMs)},
 	{name: "once", read: get, write: incrementOnce, writeAtLevel2: incrementOnceAs},
 	{name: "seal", read: get, write: incrementOrSeal, writeAtLevel2: incrementOrSealPrefix},
+	{name: "list", level2: true, read: listLength, write: push},
+	{name: "log", level2: true, read: listHead, write: appendToLog},
+	{name: "visitors", level2: true, read: estimate, write: addVisitor},
 }
 
 func get(key string) []string         { return []string{"GET", key} }

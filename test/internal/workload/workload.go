@@ -1,4 +1,4 @@
-// Package workload runs clients on every node and records their history: counters, hashes,
+// Package workload runs clients on every node and records their history: counters, collections,
 // transfers, windows, ONCE and SEAL, all mixed in the same pipelines. The commands of feature level 2 join in
 // once a node has listed them, so it also runs against release 1 and against a cluster that is being upgraded.
 package workload
@@ -126,11 +126,16 @@ func (w *Workload) runPipeline(s *session, p *post, random *rand.Rand) {
 	}
 }
 
+func (w *Workload) uses(k *kind) bool { return !k.level2 || w.level2.Load() }
+
 // draw picks one call each for some of the lanes.
 func (w *Workload) draw(random *rand.Rand, readOnly bool) (calls []call) {
 	for _, at := range random.Perm(len(kinds) * lanesPerKind)[:1+random.IntN(maxPipeline)] {
+		if !w.uses(&kinds[at%len(kinds)]) {
+			continue
+		}
 		if readOnly || random.IntN(3) == 0 {
-			if o := w.objects.forReading(at, random); !readOnly || !o.kind.timed {
+			if o := w.objects.forReading(at, random); w.uses(o.kind) && (!readOnly || !o.kind.timed) {
 				calls = append(calls, o.read())
 			}
 			continue
