@@ -78,6 +78,15 @@ groups:
           summary: "{{ $labels.instance }} has used 90% of --max-memory."
           action: See "A full disk or full memory".
 
+      - alert: TallyBackupOld
+        # The age is infinite until the first backup is done.
+        expr: min by (job) (tally_backup_age_seconds{job="tally"}) > 2 * max by (job) (tally_backup_interval_seconds > 0)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: There has been no good backup for two intervals.
+          action: Run tally status for the cause, and check the store and its credentials.
+
       - alert: TallyStatusWarning
         expr: tally_warnings{job="tally"} > 0
         for: 30m

@@ -94,6 +94,7 @@ func TestManualDescribesEveryJSONOutput(t *testing.T) {
 	try(a, "import", "redis://"+source.Addr())
 	try(a, "bench", "--duration", "1s", "--keys", "10", "--clients", "1")
 	try(a, "backup", backup)
+	try(nil, "inspect", backup)
 	try(nil, "restore", backup, "--data", data)
 	try(a, "member demote", b.Name)
 	try(a, "member promote", b.Name)

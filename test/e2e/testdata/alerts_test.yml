@@ -237,3 +237,20 @@ tests:
             exp_annotations:
               summary: a has 90% of --max-clients connected.
               action: Look for a client that leaks connections, or raise the limit.
+
+  - name: backups stop, start again, and are turned off
+    interval: 1m
+    input_series:
+      - {series: 'tally_backup_age_seconds{job="tally", instance="a"}', values: 0+60x39 0+60x59}
+      - {series: 'tally_backup_interval_seconds{job="tally", instance="a"}', values: 600x49 0x49}
+    alert_rule_test:
+      - {alertname: TallyBackupOld, eval_time: 30m}
+      - alertname: TallyBackupOld
+        eval_time: 38m
+        exp_alerts:
+          - exp_labels: {job: tally, severity: warning}
+            exp_annotations:
+              summary: There has been no good backup for two intervals.
+              action: Run tally status for the cause, and check the store and its credentials.
+      - {alertname: TallyBackupOld, eval_time: 45m}
+      - {alertname: TallyBackupOld, eval_time: 99m}
