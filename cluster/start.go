@@ -151,8 +151,9 @@ func (s *startup) serve() {
 		Sent:    func(commands int) { s.metrics.batchCommands.Observe(float64(commands)) },
 	})
 	s.backups = s.newBackups()
+	hashing := new(marks.Hashing)
 	s.health = health.New(health.Config{
-		Self: s.formation.Self, Parts: []health.Describer{s.formation, s.clock, s.reserve, s.master, s.turns, s.raft, s.backups}, Peers: s.peers, Raft: s.raft,
+		Self: s.formation.Self, Parts: []health.Describer{s.formation, s.clock, s.reserve, s.master, s.turns, s.raft, hashing, s.backups}, Peers: s.peers, Raft: s.raft,
 		Machine: s.machine, Leadership: s.leadership, Registered: s.batcher.Registered, Timing: s.timing,
 	})
 	leader := submit.NewLeader(submit.LeaderConfig{
@@ -161,7 +162,7 @@ func (s *startup) serve() {
 		Registered: func(ctx context.Context) error { return s.membership.RaiseLevel(ctx) },
 	})
 	s.membership = membership.NewChanger(membership.Config{Raft: s.raft, Leader: leader, View: s.health.View, Machine: s.machine, Timing: s.timing, Logger: c.Logger})
-	s.marks = marks.Marks{Router: s.router, Caller: s.link, Machine: s.machine, Kept: s.raft.Kept, Accept: s.reserve.Accept, Timing: s.timing}
+	s.marks = marks.Marks{Router: s.router, Caller: s.link, Machine: s.machine, Kept: s.raft.Kept, Accept: s.reserve.Accept, Hashing: hashing, Timing: s.timing}
 	s.reads = reads.New(s.ctx, reads.Config{Machine: s.machine, Execute: s.batcher.Execute, Fail: s.fail, Timing: s.timing})
 
 	s.peers.Answer(s.health.Report)

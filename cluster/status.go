@@ -65,6 +65,7 @@ type MemberStatus struct {
 	Lag        uint64 // log entries behind the leader; 0 if unreachable
 
 	SnapshotSentBytes, SnapshotBytes int64 // of the snapshot that it is being sent, or 0
+	HashedBytes                      int64 // by a verification under way
 }
 
 // Status describes the node without waiting for any other.
@@ -88,7 +89,7 @@ func (n *Node) Status() Status {
 			ID: member.ID, Name: view.NameOf(member.ID), Role: roleOf(member, view), WantedRole: member.Role, Level: member.Level,
 			PeerAddr: cmp.Or(said.PeerAddr, member.PeerAddr), ClientAddr: cmp.Or(said.ClientAddr, member.ClientAddr),
 			Version: cmp.Or(said.Version, member.Version), Reachable: member.Live, Serving: said.Serving, CaughtUp: member.CaughtUp, Lag: said.Lag,
-			SnapshotSentBytes: transfer.SentBytes, SnapshotBytes: transfer.Bytes,
+			SnapshotSentBytes: transfer.SentBytes, SnapshotBytes: transfer.Bytes, HashedBytes: said.HashedBytes,
 		})
 	}
 	return status

@@ -20,11 +20,11 @@ type restoreCmd struct {
 }
 
 func (restoreCmd) Help() string {
-	return `Reads and checks the whole backup before it writes anything. Then start 'tally serve --data DIR', and add further nodes with empty data directories and --join. Restore on one node only: each restore founds a cluster of its own.
+	return `Checks the whole backup, and leaves a whole directory or nothing. Then start 'tally serve --data DIR', and add further nodes with empty data directories and --join. Restore on one node only: each restore founds a cluster of its own.
 
 Counters go back to the time of the backup, so IDs drawn from them since would be drawn again. Move such counters ahead with INCRBY before clients return.
 
-Exit status: 0 done, 1 failed with nothing written, 2 bad usage.`
+Exit status: 0 done, 1 failed with nothing left behind, 2 bad usage.`
 }
 
 // refounding is the result of restore and recover.

@@ -62,6 +62,12 @@ func statusText(status admin.Status) string {
 		{"Free disk", humanize.IBytes(status.FreeDiskBytes)},
 		{"Last backup", status.Backups.Summary()},
 	}) + "\n" + memberTable(status.Members)
+	for _, member := range status.Members {
+		if member.SnapshotBytes > 0 {
+			text += "\n" + line("%s is being sent a snapshot: %s of %s.", member.Name,
+				humanize.IBytes(uint64(member.SnapshotSentBytes)), humanize.IBytes(uint64(member.SnapshotBytes)))
+		}
+	}
 	for _, warning := range status.Warnings {
 		text += "\n" + line("Warning: %s", warning)
 	}

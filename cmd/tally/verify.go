@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"tally/cmd/tally/internal/admin"
 	"tally/cmd/tally/internal/remote"
@@ -17,7 +19,7 @@ type verifyCmd struct {
 }
 
 func (verifyCmd) Help() string {
-	return `Every member hashes its state at one log position, while writes go on. Members that take longer than --timeout count as not answering, so raise it for much data.
+	return `Every member hashes its state at one log position, while writes go on. Members that take longer than --timeout count as not answering, so raise it for much data. All of the ledger is read.
 
 A member differs if most of the others that answered hold something else. Stop it, keep its data directory as evidence, and start it on an empty one with --join.
 
@@ -28,8 +30,11 @@ Exit status: 0 all agree, 1 failed, 2 bad usage, 4 no node answers and serves, 5
 
 func (c *verifyCmd) Run(ctx context.Context) error {
 	return c.run(ctx, func(cluster remote.Cluster) error {
-		hashing := startProgress("Hashing", unknownTotal)
+		hashing := startByteProgress("Hashing", unknownTotal)
+		watching, stopWatching := context.WithCancel(ctx)
+		go watchHashing(watching, cluster, hashing)
 		result, err := cluster.Verify(ctx)
+		stopWatching()
 		hashing.end()
 		if err != nil {
 			return err
@@ -46,6 +51,22 @@ func (c *verifyCmd) Run(ctx context.Context) error {
 		}
 		return disagreement(result)
 	})
+}
+
+// watchHashing shows how far the slowest member has come.
+func watchHashing(ctx context.Context, cluster remote.Cluster, hashing *progress) {
+	for ticks := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		status, _ := cluster.Status(ctx) // the verification itself reports a failure
+		busy := slices.DeleteFunc(status.Members, func(m admin.Member) bool { return m.HashedBytes == 0 })
+		if len(busy) > 0 {
+			hashing.done.Store(slices.MinFunc(busy, func(a, b admin.Member) int { return cmp.Compare(a.HashedBytes, b.HashedBytes) }).HashedBytes)
+		}
+	}
 }
 
 // disagreement says who differs or was silent.

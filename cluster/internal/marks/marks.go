@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"time"
 
 	"tally/cluster/internal/link"
@@ -25,6 +24,7 @@ type Marks struct {
 	Machine *fsm.Machine
 	Kept    func(index uint64) *fsm.Snapshot // the state at a mark, or nil if this replica doesn't hold it
 	Accept  func(bytes int64) error          // whether this node takes entries
+	Hashing *Hashing
 	Timing  timing.Timing
 }
 
@@ -69,22 +69,10 @@ func (m Marks) HandleDigest(ctx context.Context, payload []byte) ([]byte, error)
 		return nil, link.Refusal("it got past that position by a snapshot")
 	}
 	defer snapshot.Close()
-	hash := sha256.New()
-	if err := snapshot.Write(interruptible{ctx, hash}); err != nil {
+	digest := &digest{Hash: sha256.New(), ctx: ctx, hashing: m.Hashing}
+	defer func() { m.Hashing.bytes.Add(-digest.bytes) }()
+	if err := snapshot.Write(digest); err != nil {
 		return nil, err
 	}
-	return hash.Sum(nil), nil
-}
-
-// interruptible stops the reading of a large ledger once nobody waits for the result.
-type interruptible struct {
-	ctx context.Context
-	out io.Writer
-}
-
-func (w interruptible) Write(data []byte) (int, error) {
-	if err := w.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return w.out.Write(data)
+	return digest.Sum(nil), nil
 }

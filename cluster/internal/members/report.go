@@ -59,7 +59,8 @@ type Report struct {
 	Verdict       Verdict       `json:"verdict,omitzero"` // only the leader has one
 	// SnapshotAskedMs is when it got in line for a large snapshot, until that is written.
 	SnapshotAskedMs int64      `json:"snapshot_asked_ms,omitzero"`
-	Transfers       []Transfer `json:"transfers,omitzero"` // the snapshots that it is sending
+	Transfers       []Transfer `json:"transfers,omitzero"`    // the snapshots that it is sending
+	HashedBytes     int64      `json:"hashed_bytes,omitzero"` // by the verifications under way
 
 	Backups Backups `json:"backups,omitzero"`
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"tally/cluster/internal/timing"
 )
 
 // fullDiskPause spaces out the attempts of a flush or compaction that finds no room.
@@ -114,10 +116,7 @@ func (w writtenTable) Write(data []byte) (int, error) { return w.writer.Write(da
 func (w writtenTable) Close() error {
 	err := w.writer.Close()
 	if errors.Is(err, errNoRoom) {
-		select {
-		case <-time.After(fullDiskPause):
-		case <-w.writer.draft.files.closed:
-		}
+		timing.SleepUnless(w.writer.draft.files.closed, fullDiskPause)
 	}
 	return errors.Join(err, w.File.Close())
 }

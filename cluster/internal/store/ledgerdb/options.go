@@ -16,8 +16,9 @@ const (
 	// wholeLedger names the ledger in an error that Pebble doesn't pin on one file.
 	wholeLedger = tablePrefix + "*"
 
-	filterBitsPerKey = 10
-	maxMemtables     = 3 // then writes wait for a flush
+	// A look-up asks several filters of the first two levels, which hold few keys, so those get more bits.
+	filterBitsPerKey, upperFilterBitsPerKey = 10, 16
+	maxMemtables                            = 3 // then writes wait for a flush
 )
 
 // options bounds Pebble's memory, and favours look-ups that miss and inserts in random order.
@@ -44,6 +45,7 @@ func (fs *fileSystem) options() *pebble.Options {
 			Compression: func() *sstable.CompressionProfile { return sstable.SnappyCompression },
 		}
 	}
+	o.Levels[0].FilterPolicy, o.Levels[1].FilterPolicy = bloom.FilterPolicy(upperFilterBitsPerKey), bloom.FilterPolicy(upperFilterBitsPerKey)
 	o.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression } // it is soon written again
 	return o
 }

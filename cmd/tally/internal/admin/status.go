@@ -50,6 +50,11 @@ type Member struct {
 	Lag          uint64 `json:"lag"`       // log entries behind the leader; 0 if unreachable
 	Version      string `json:"version"`
 	FeatureLevel int    `json:"feature_level"`
+
+	// These are left out unless the member is being sent a snapshot, or is hashing its state for a verification.
+	SnapshotSentBytes int64 `json:"snapshot_sent_bytes,omitzero"`
+	SnapshotBytes     int64 `json:"snapshot_bytes,omitzero"`
+	HashedBytes       int64 `json:"hashed_bytes,omitzero"`
 }
 
 // The roles of a Member.
@@ -110,6 +115,7 @@ func (a *Admin) status() Status {
 			Name: member.Name, ID: member.ID, Role: member.Role, Address: member.ClientAddr, PeerAddress: member.PeerAddr,
 			Health: health, Lag: member.Lag, Version: member.Version, FeatureLevel: member.Level,
 			WantedRole: wantedRole(member.WantedRole), CaughtUp: &member.CaughtUp,
+			SnapshotSentBytes: member.SnapshotSentBytes, SnapshotBytes: member.SnapshotBytes, HashedBytes: member.HashedBytes,
 		})
 		if member.ID == node.MasterID {
 			status.Master = member.Name
