@@ -111,7 +111,7 @@ func TestEveryWriteIsRefusedOnASealedKey(t *testing.T) {
 	n := newNode(t)
 	n.execute(request("SET s 1", "HSET h f 1", "SEAL s EX 100", "SEAL h"))
 	before := recordLines(t, n.Snapshot())
-	tried := []string{"seal", "unseal", "sealprefix", "unsealprefix", "flushdb", "flushall"}
+	tried := []string{"seal", "unseal", "sealprefix", "unsealprefix", "flushdb", "flushall", "amend"}
 	for _, line := range lines {
 		n.check(line, "-SEALED ")
 		tried = append(tried, strings.ToLower(split(line)[0]))

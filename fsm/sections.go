@@ -30,7 +30,7 @@ type sectionLoader interface {
 
 // sections gives them in the order of the stream.
 func sections() []section {
-	return []section{onceIDSection(), auditSection()}
+	return []section{onceIDSection(), journalSection(), auditSection()}
 }
 
 var errMisplaced = fmt.Errorf("a record is out of place: %w", wire.ErrMalformed)

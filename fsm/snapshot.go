@@ -75,10 +75,12 @@ func (s *Snapshot) Close() { s.ledger.close() }
 func (s *Snapshot) Index() uint64 { return s.index }
 
 // WithoutMembers gives the data alone, to found a new cluster: no members, origins, removed IDs, watches or last backup.
+// Its journals tell their readers that later records of the old cluster may be lost.
 func (s *Snapshot) WithoutMembers() *Snapshot {
 	data := *s
 	data.roster, data.lastBackup = roster{}, Backup{}
 	data.keyspace.DropWatches()
+	data.keyspace.InterruptJournals()
 	return &data
 }
 

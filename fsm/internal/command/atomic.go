@@ -4,13 +4,9 @@ import (
 	"iter"
 
 	"tally/fsm/internal/number"
-	"tally/internal/reply"
 )
 
-const (
-	errAtomicCounts failure = "ERR ATOMIC needs each command as its number of words, and then that many words"
-	errAtomicPanic  failure = "ERR internal error; ATOMIC changed nothing"
-)
+const errAtomicCounts failure = "ERR ATOMIC needs each command as its number of words, and then that many words"
 
 func errNotInAtomic(cmd *Command) failure {
 	return failure("ERR '" + cmd.name + "' is not allowed inside ATOMIC")
@@ -79,38 +75,21 @@ func (c *call) anyWouldGrow(atomicArgs [][]byte) bool {
 }
 
 func atomic(c *call) error {
-	inner := &c.underAtomic
-	out := inner.out[:0]
-	*inner = *c
-	inner.out, inner.inAtomic = out, true
+	inner := c.nest(&c.underAtomic)
+	inner.inAtomic = true
 	count, holdsScript, err := inner.admitAll(c.args)
 	if err != nil {
 		return err
 	}
-	undoScripts := func() {}
-	if holdsScript {
-		c.charge(evictionWork)
-		undoScripts = c.entry.Scripts.checkpoint()
-	}
-	shortage, committed, auditedBefore := c.shortage, false, len(c.audited)
-	c.shortage = nil
-	c.space().Record(c.allowance * storedBytesPerWork)
-	defer func() {
-		if c.shortage = shortage; !committed {
-			c.spend(c.space().RecordedBytes() / storedBytesPerWork)
-			c.space().Undo()
-			undoScripts()
-			c.audited = c.audited[:auditedBefore]
+	return c.allOrNothing(inner, holdsScript, func() error {
+		inner.array(count)
+		for args := range commandsOf(c.args) {
+			if err := inner.runPart(args); err != nil {
+				return err
+			}
 		}
-	}()
-	if err := inner.runAll(c.args, count); err != nil {
-		return err
-	}
-	c.space().Commit()
-	if committed = true; c.fits(len(inner.out)) {
-		c.out = append(c.out, inner.out...)
-	}
-	return nil
+		return nil
+	})
 }
 
 // admitAll checks every command of an ATOMIC before the first runs.
@@ -129,47 +108,6 @@ func (c *call) admitAll(args [][]byte) (count int, holdsScript bool, err error) 
 		count, holdsScript = count+1, holdsScript || cmd.runsScript()
 	}
 	return count, holdsScript, nil
-}
-
-// runAll appends the array of the commands' replies, or returns the first error.
-func (c *call) runAll(args [][]byte, count int) error {
-	panics := c.Counters.Panics
-	c.limitMet = nil
-	c.beginReply()
-	c.array(count)
-	for inner := range commandsOf(args) {
-		start := len(c.out)
-		switch c.dispatch(inner); {
-		case c.Counters.Panics != panics: // even one that a script has caught
-			return errAtomicPanic
-		case c.overflow:
-			// The reply was built before it was dropped, and the step's own limit never saw it.
-			c.spend(maxReplyBytes / storedBytesPerWork)
-			return errReplyTooLarge
-		case c.limitMet != nil: // in a script, which may have caught it, or be telling of a write that won't stand
-			c.spend(int64(start / copiedBytesPerWork))
-			return c.limitMet
-		case reply.Kind(c.out[start]) == reply.KindError:
-			c.spend(int64(start / copiedBytesPerWork))
-			element, _ := reply.Next(c.out[start:])
-			return failure(element.Text)
-		}
-	}
-	return nil
-}
-
-// runRecorded runs a command at any depth of an ATOMIC. It pays for what is kept to undo it, which bounds that memory.
-func (c *call) runRecorded() error {
-	if c.allowance == 0 {
-		c.limitMet = errTooMuchWork
-		return errTooMuchWork
-	}
-	before, isScript := c.space().RecordedBytes(), c.cmd.runsScript()
-	err := c.cmd.run(c)
-	if !isScript { // a script's commands have paid already
-		c.spend((c.space().RecordedBytes() - before) / storedBytesPerWork)
-	}
-	return err
 }
 
 // runsScript holds for the EVAL family. It would for SCRIPT too, which ATOMIC can't hold.

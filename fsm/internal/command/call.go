@@ -69,10 +69,12 @@ func (c *call) dispatch(args [][]byte) {
 // run turns a panic into an error, because an entry that crashed one replica would crash all, at every start.
 func (c *call) run(args [][]byte) (err error) {
 	defer func() {
-		switch recover().(type) {
+		switch cause := recover().(type) {
 		case nil:
 		case keyspace.RecordingFull:
 			c.limitMet, err = errTooMuchWork, errTooMuchWork
+		case keyspace.Refusal:
+			c.limitMet, err = cause.Reply, cause.Reply
 		default:
 			c.Counters.Panics++
 			err = failure("ERR internal error; the command may have been applied in part")
@@ -91,8 +93,11 @@ func (c *call) run(args [][]byte) (err error) {
 		return c.shortage
 	}
 	c.cmd, c.args = cmd, args
-	if c.inAtomic {
+	switch {
+	case c.recording():
 		return c.runRecorded()
+	case c.touchesJournal(cmd, args):
+		return c.runJournaled()
 	}
 	return cmd.run(c)
 }
@@ -110,6 +115,8 @@ func (c *call) admit(args [][]byte) (*Command, error) {
 		return nil, failure(errorText)
 	case c.inAtomic && (cmd.has(noAtomic) || cmd.run == nil):
 		return nil, errNotInAtomic(cmd)
+	case c.amending() && (cmd.barredFromAmend() || cmd.run == nil):
+		return nil, errNotInAmend(cmd)
 	case cmd.run == nil:
 		return nil, failure("ERR Command not allowed inside a transaction")
 	case c.user != nil || cmd.has(adminOnly):
@@ -127,10 +134,14 @@ func (c *call) wouldGrow(cmd *Command, args [][]byte) bool {
 		return c.onceWouldGrow(args)
 	case "atomic":
 		return c.anyWouldGrow(args)
+	case "amend":
+		return c.amendWouldGrow(args)
+	case "journal|create":
+		return c.entry.DiskLow && c.space().Journals().Named(c.DB, args[2]) == nil
 	case "seal":
 		return c.db().Get(args[1]).Kind == keyspace.Missing && !c.db().Sealed(args[1])
 	}
-	return cmd.has(grows)
+	return cmd.has(grows) || c.entry.DiskLow && c.growsJournal(cmd, args)
 }
 
 func (c *call) space() *keyspace.Keyspace { return c.entry.Keyspace }
@@ -186,7 +197,7 @@ func (c *call) writeEach(names [][]byte, step int, write func(key keyspace.Write
 }
 
 func (c *call) checkUnsealed(names [][]byte, step int) error {
-	for at := 0; at < len(names); at += step {
+	for at := 0; at < len(names) && !c.amending(); at += step {
 		if c.db().Sealed(names[at]) {
 			return keyspace.ErrSealed
 		}

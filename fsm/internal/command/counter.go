@@ -47,6 +47,7 @@ func (c *call) add(amount int64) error {
 	if !ok {
 		return errOverflow
 	}
+	key.AddingInt(amount)
 	key.SetText(strconv.AppendInt(make([]byte, 0, maxIntegerBytes), sum, 10), key.DeadlineMs)
 	c.integer(sum)
 	return nil
@@ -69,6 +70,7 @@ func incrByFloat(c *call) error {
 	if !sum.IsFinite() {
 		return errFloatResult
 	}
+	c.addingFloat(&key, amount)
 	key.SetText(c.formatFloat(sum), key.DeadlineMs)
 	c.bulk(key.Text)
 	return nil
@@ -92,6 +94,7 @@ func hIncrBy(c *call) error {
 	if !ok {
 		return errOverflow
 	}
+	key.AddingInt(amount)
 	key.SetField(c.args[2], strconv.AppendInt(make([]byte, 0, maxIntegerBytes), sum, 10), field.DeadlineMs)
 	c.integer(sum)
 	return nil
@@ -118,10 +121,17 @@ func hIncrByFloat(c *call) error {
 	if !sum.IsFinite() {
 		return errFloatResult
 	}
+	c.addingFloat(&key, amount)
 	text := c.formatFloat(sum)
 	key.SetField(c.args[2], text, field.DeadlineMs)
 	c.bulk(text)
 	return nil
+}
+
+func (c *call) addingFloat(key *keyspace.Writer, amount number.Float) {
+	if key.Journaled() {
+		key.Adding(c.formatFloat(amount))
+	}
 }
 
 var zeroText = []byte("0")

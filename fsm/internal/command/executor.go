@@ -53,15 +53,17 @@ type Executor struct {
 	audited  []audit.Record // in this entry
 	runner   *script.Runner
 	shortage error // why the data may not grow; settled before each step, and never inside one
-	limitMet error // the last limit on work or replies that a command has met; ATOMIC clears it and looks for it
+	limitMet error // the last limit that a command has met; ATOMIC and AMEND clear it and look for it
+	causes   causes
 
 	work          int64 // done in this entry
 	ledgerLookups int   // for ONCE IDs, in this entry
 	allowance     int64 // what the step may still spend on work that the size of its arguments does not bound
 
-	// A script cannot call a script, nor ONCE a ONCE, nor ATOMIC an ATOMIC, so no more calls than these are ever under way.
-	step, underOnce, underAtomic, underScript call
-	scratch                                   []byte
+	// A script cannot call a script, nor ONCE a ONCE, nor ATOMIC an ATOMIC, nor AMEND an AMEND,
+	// so no more calls than these are ever under way.
+	step, underOnce, underAtomic, underAmend, underScript call
+	scratch                                               []byte
 }
 
 // NewExecutor gives an Executor, for one goroutine at a time.
@@ -78,7 +80,8 @@ func (e *Executor) End() {
 	e.user, e.audited = nil, nil
 	e.entry, e.step = Entry{}, call{out: emptied(e.step.out)}
 	e.underOnce, e.underScript, e.scratch = call{out: emptied(e.underOnce.out)}, call{}, emptied(e.scratch)
-	e.underAtomic = call{out: emptied(e.underAtomic.out)}
+	e.underAtomic, e.underAmend = call{out: emptied(e.underAtomic.out)}, call{out: emptied(e.underAmend.out)}
+	e.causes.onceID = nil
 }
 
 // emptied keeps a buffer for reuse unless it is large.
@@ -124,7 +127,7 @@ func (e *Executor) Watch(id keyspace.WatchID, keys [][]byte) {
 	c.chargeArguments(keys)
 	err := c.authorizeStep("watch", keys)
 	if err == nil {
-		err = c.db().Watch(id, keys)
+		err = c.db().Watch(id, keys, c.entry.Rules.watchesNames)
 	}
 	if err != nil {
 		c.out = reply.Error(c.out, err.Error())

@@ -101,8 +101,8 @@ func pfCount(c *call) error {
 }
 
 func pfMerge(c *call) error {
-	if c.db().Sealed(c.args[1]) {
-		return keyspace.ErrSealed
+	if err := c.checkUnsealed(c.args[1:2], 1); err != nil {
+		return err
 	}
 	var union hll.Registers
 	anyDense, err := c.mergeSketches(&union)

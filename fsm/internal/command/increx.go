@@ -137,6 +137,7 @@ func (o *boundedIncrement) addInt(c *call) error {
 	case (applied < 0) != (value < old):
 		return failure("ERR applied increment would overflow")
 	default:
+		key.AddingInt(applied)
 		o.store(c, &key, strconv.AppendInt(make([]byte, 0, maxIntegerBytes), value, 10))
 	}
 	c.array(2)
@@ -188,6 +189,7 @@ func (o *boundedIncrement) addFloat(c *call) error {
 	case !value.Sub(old).IsFinite():
 		return failure("ERR applied increment would be Infinity")
 	default:
+		c.addingFloat(&key, value.Sub(old))
 		o.store(c, &key, c.formatFloat(value))
 	}
 	c.array(2)

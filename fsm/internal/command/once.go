@@ -117,6 +117,7 @@ func (c *call) runNew(id []byte, o *onceArgs, cmd *Command, deadlineMs int64) er
 	} else {
 		r.Digest = c.digest(cmd, o.inner)
 	}
+	c.causes.onceID = id
 	resp3, remember := c.runOnce(o.inner)
 	c.spend(int64(len(resp3) / storedBytesPerWork))
 	c.convert(resp3)
@@ -158,6 +159,10 @@ func appendNormal(out []byte, cmd *Command, args [][]byte) []byte {
 	case "evalsha":
 		sha, _ = parseSHA(rest[0])
 		rest = rest[1:]
+	case "amend":
+		if amended, inner := cmd.rules.amended(args); amended != nil {
+			return appendNormal(wire.AppendBytes(wire.AppendString(out, "amend of"), args[1]), amended, inner)
+		}
 	case "atomic":
 		if wellFormed(args) {
 			return appendNormalAtomic(out, cmd.rules, args)
@@ -180,10 +185,8 @@ func appendNormalAtomic(out []byte, rules *Rules, args [][]byte) []byte {
 
 // runOnce gives the reply in RESP3, from which either protocol's can be made.
 func (c *call) runOnce(args [][]byte) (resp3 []byte, remember bool) {
-	inner := &c.underOnce
-	out := inner.out[:0]
-	*inner = *c
-	inner.out, inner.Protocol, inner.inOnce = out, reply.RESP3, true
+	inner := c.nest(&c.underOnce)
+	inner.Protocol, inner.inOnce = reply.RESP3, true
 	start := inner.beginReply()
 	inner.dispatch(args)
 	if inner.overflow {

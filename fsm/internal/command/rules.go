@@ -18,13 +18,14 @@ const NewestLevel = 2
 // The rules of a released level never change, because old logs are replayed under them. What a later level
 // does differently becomes a field here, or a row of the command table with that level.
 type Rules struct {
-	level      int
-	lua        *script.Dialect
-	scripts    poolLimits
-	tellsLevel bool               // a node can ask for the level and the index; see answerQuery
-	receipts   bool               // ONCE takes AS, and remembers the time
-	audits     bool               // what an admin's command does goes into the audit trail
-	refusals   map[string]failure // of commands that are left out on purpose
+	level        int
+	lua          *script.Dialect
+	scripts      poolLimits
+	tellsLevel   bool               // a node can ask for the level and the index; see answerQuery
+	receipts     bool               // ONCE takes AS, and remembers the time
+	watchesNames bool               // a watch keeps the names of its keys, for sealed prefixes
+	audits       bool               // what an admin's command does goes into the audit trail
+	refusals     map[string]failure // of commands that are left out on purpose
 
 	commands []*Command // in the order of the table
 	byName   map[string]*Command
@@ -34,7 +35,7 @@ type Rules struct {
 func newLevels(families []family) []*Rules {
 	levels := []*Rules{
 		{level: 1, lua: script.Level1, scripts: poolLimits{count: 1000, sourceBytes: 4 << 20, compiledBytes: math.MaxInt}},
-		{level: 2, lua: script.Level2, scripts: poolLimits{count: 1000, sourceBytes: 4 << 20, compiledBytes: 32 << 20}, tellsLevel: true, receipts: true, audits: true, refusals: leftOut()},
+		{level: 2, lua: script.Level2, scripts: poolLimits{count: 1000, sourceBytes: 4 << 20, compiledBytes: 32 << 20}, tellsLevel: true, receipts: true, watchesNames: true, audits: true, refusals: leftOut()},
 	}
 	for _, rules := range levels {
 		rules.index(families)

@@ -57,7 +57,7 @@ func (w *walk) selects(name []byte, live bool) bool {
 	steps := w.allowance * globStepsPerWork
 	matched, finished := glob.MatchWithin(w.pattern, name, &steps)
 	if w.spend(w.allowance - max(steps, 0)/globStepsPerWork); !finished {
-		w.err = errTooMuchWork
+		w.err, w.limitMet = errTooMuchWork, errTooMuchWork
 	}
 	return matched
 }

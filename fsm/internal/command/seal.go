@@ -44,7 +44,7 @@ func unseal(c *call) error {
 }
 
 func sealPrefix(c *call) error {
-	if err := c.affordPrefixChange(); err != nil {
+	if err := c.beginPrefixChange(); err != nil {
 		return err
 	}
 	sealed, err := c.db().SealPrefix(c.args[1])
@@ -53,14 +53,16 @@ func sealPrefix(c *call) error {
 }
 
 func unsealPrefix(c *call) error {
-	err := c.affordPrefixChange()
+	err := c.beginPrefixChange()
 	if err == nil {
 		c.truth(c.db().UnsealPrefix(c.args[1]))
 	}
 	return err
 }
 
-func (c *call) affordPrefixChange() error {
+// beginPrefixChange pays for one, and names its cause for the journals.
+func (c *call) beginPrefixChange() error {
+	c.beginCommand()
 	return c.afford(int64(c.db().PrefixChangeItems() / itemsPerWork))
 }
 

@@ -79,6 +79,11 @@ func (c *call) flush(fromDB, toDB int) error {
 	if !isFlushMode(c.args[1:]) {
 		return errSyntax
 	}
+	for number := fromDB; number < toDB; number++ {
+		if len(c.space().Journals().In(number)) > 0 {
+			return errFlushJournal
+		}
+	}
 	if err := c.afford(int64((toDB - fromDB) * c.space().Watches())); err != nil {
 		return err
 	}

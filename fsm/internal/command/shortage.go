@@ -15,10 +15,13 @@ func (c *Command) GrowsWith(args [][]byte) bool {
 	return c.Grows() || c.name == "atomic" && c.rules.atomicGrows(args)
 }
 
-// Unwrap yields the commands that a ONCE or an ATOMIC runs, and any other command as it is.
+// Unwrap yields the commands that a ONCE, an AMEND or an ATOMIC runs, and any other command as it is.
 func Unwrap(args [][]byte, yield func(args [][]byte) (more bool)) (more bool) {
 	if len(args) > 2 && is(args[0], "once") {
 		args = Newest().splitOnce(args).inner
+	}
+	if len(args) > 2 && is(args[0], "amend") {
+		args = args[2:]
 	}
 	if len(args) == 0 || !is(args[0], "atomic") {
 		return len(args) == 0 || yield(args)

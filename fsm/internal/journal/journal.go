@@ -2,8 +2,6 @@
 // are in the ledger.
 package journal
 
-import "math"
-
 // Journal describes one journal. A copy stays as it is, and so describes a view of the ledger that was taken with it.
 type Journal struct {
 	DB           int
@@ -21,6 +19,10 @@ type Journal struct {
 	number   uint16                  // in the ledger's keys
 	written  uint64                  // counts all its records, trimmed or not
 	oldestMs int64                   // the time of the first record that is kept, if any is
+	// interrupted says that a new cluster has taken the journal over, and has yet to learn at what time.
+	interrupted bool
+
+	sweep sweep // not replicated
 }
 
 // A Gap is a time whose records, if there were any, were lost in a restore or a recovery.
@@ -57,13 +59,3 @@ func (j *Journal) oldestPlace() ID {
 	}
 	return place
 }
-
-// trimDeadlineMs is the last moment at which the oldest record is kept, or 0 for none.
-func (j *Journal) trimDeadlineMs() int64 {
-	if j.KeepSeconds == 0 || j.Length == 0 || j.KeepSeconds > (math.MaxInt64-j.oldestMs)/msPerSecond {
-		return 0
-	}
-	return j.oldestMs + j.KeepSeconds*msPerSecond
-}
-
-const msPerSecond = 1000

@@ -32,7 +32,7 @@ type edit struct {
 }
 
 // apply is the one point that every change to a key passes. Only DB.Open gives a Writer, which is how seals are
-// kept; the stores count the memory; and watches hear of the change here, or when its recording is committed.
+// kept; the stores count the memory; and watches and journals hear of the change here, or when its recording is committed.
 func (w *Writer) apply(e *edit) {
 	w.perform(e)
 	if e.op.onField() {
@@ -47,6 +47,9 @@ func (w *Writer) apply(e *edit) {
 // perform is the first half of apply. A run of edits to fields may share one second half.
 func (w *Writer) perform(e *edit) {
 	db, space := w.db, w.db.space
+	if w.journal != nil || space.scribe.amending {
+		w.describe(e)
+	}
 	if space.log.recording {
 		space.log.record(w, e)
 	}

@@ -41,24 +41,54 @@ type changeLog struct {
 	changes         []change
 	texts           []byte // room for their short texts
 	bytes, maxBytes int64
-	changesBefore   uint64
+	savepoints      []savepoint // one for each Record that has not ended, the outermost first
+}
+
+// A savepoint is what a Record found.
+type savepoint struct {
+	listed, held int // changes, and journal records
+	changes      uint64
 }
 
 // Record starts to list the changes to keys, until Commit or Undo. Meanwhile the clock must stand still, and there
 // must be no Freeze, Collect, Flush or Remember, and no change to the sealed prefixes.
 // Once the list has passed maxBytes, the next change panics with RecordingFull before it is made.
+// A recording may hold another, which shares its maxBytes and is final only when the outer one is.
 func (k *Keyspace) Record(maxBytes int64) {
-	k.log.recording, k.log.maxBytes, k.log.changesBefore = true, maxBytes, k.changes
+	if !k.log.recording {
+		k.log.recording, k.log.maxBytes = true, maxBytes
+	}
+	k.log.savepoints = append(k.log.savepoints, savepoint{len(k.log.changes), len(k.scribe.held), k.changes})
+}
+
+// end gives the savepoint of the innermost recording.
+func (l *changeLog) end() (start savepoint, outermost bool) {
+	last := len(l.savepoints) - 1
+	start, l.savepoints = l.savepoints[last], l.savepoints[:last]
+	return start, last == 0
+}
+
+func (l *changeLog) checkRoom() {
+	if l.bytes > l.maxBytes {
+		panic(RecordingFull{})
+	}
 }
 
 // RecordingFull stops a command halfway, which no handler could be trusted to do between its changes.
 type RecordingFull struct{}
 
-// RecordedBytes estimates the memory that the recording takes.
+// Recording reports whether a Record has yet to end.
+func (k *Keyspace) Recording() bool { return k.log.recording }
+
+// RecordedBytes estimates the memory that the outermost recording has taken, with its journal records.
 func (k *Keyspace) RecordedBytes() int64 { return k.log.bytes }
 
 // Commit ends the recording, and lets its changes stand.
 func (k *Keyspace) Commit() {
+	if _, outermost := k.log.end(); !outermost {
+		return
+	}
+	k.writeHeld()
 	for i := range k.log.changes {
 		c := &k.log.changes[i]
 		k.watches.breakOnWrite(watchedKey(c.db.number, c.code))
@@ -68,7 +98,7 @@ func (k *Keyspace) Commit() {
 
 func (l *changeLog) reset() {
 	clear(l.changes)
-	*l = changeLog{changes: l.changes[:0], texts: l.texts[:0]}
+	*l = changeLog{changes: l.changes[:0], texts: l.texts[:0], savepoints: l.savepoints}
 	if cap(l.changes) > maxKeptChanges {
 		l.changes = nil
 	}
@@ -87,9 +117,7 @@ func (l *changeLog) keep(text []byte) []byte {
 
 // record lists an edit that is about to be made.
 func (l *changeLog) record(w *Writer, e *edit) {
-	if l.bytes > l.maxBytes {
-		panic(RecordingFull{})
-	}
+	l.checkRoom()
 	if !w.nameKept {
 		w.name, w.nameKept = l.keep(w.name), true
 	}

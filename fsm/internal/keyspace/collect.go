@@ -7,6 +7,15 @@ import "bytes"
 // one look. It is zero without sealed prefixes, and replicated, because a look counts toward a limit.
 type sweep struct{ keys, seals, fields deadline }
 
+// rewind makes the sweep look again at the deadlines from a time on.
+func (s *sweep) rewind(fromMs int64) {
+	for _, place := range [...]*deadline{&s.keys, &s.seals, &s.fields} {
+		if place.atMs >= fromMs {
+			*place = deadline{atMs: fromMs}
+		}
+	}
+}
+
 // dead reports whether a key or a seal has ended.
 func (db *DB) dead(r record) bool { return db.ended(r.name, r.deadlineMs) }
 
@@ -46,7 +55,12 @@ func (db *DB) collectOne() bool {
 		db.onceIDs.delete(db.space.generation, r)
 		return true
 	}
-	return db.sweepOne(&db.seals, &db.swept.seals, func(r record) { db.seals.delete(db.space.generation, r) }) || db.collectField()
+	return db.sweepOne(&db.seals, &db.swept.seals, db.dropDeadSeal) || db.collectField()
+}
+
+func (db *DB) dropDeadSeal(r record) {
+	db.noteDeadSeal(&r)
+	db.seals.delete(db.space.generation, r)
 }
 
 func (db *DB) sweepOne(s *store, swept *deadline, drop func(record)) bool {
@@ -79,6 +93,7 @@ func (db *DB) collectField() bool {
 	w.hold(r.collection)
 	c := w.own()
 	dead, _ := c.fields.soonest()
+	db.noteDeadField(&r, &dead)
 	c.fields.delete(db.space.generation, dead)
 	if c == r.collection {
 		// The key ends when it did before, so its record, whose name may be huge, needs no write.

@@ -109,6 +109,7 @@ func (db *DB) dropKey(code uint64, name []byte) {
 }
 
 func (db *DB) dropDead(r record) {
+	db.noteDeadKey(&r)
 	db.drop(r)
 	db.space.expiredKeys++
 }

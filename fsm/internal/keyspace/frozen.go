@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"tally/fsm/internal/journal"
 	"tally/fsm/internal/receipts"
 	"tally/fsm/internal/table"
 	"tally/internal/wire"
@@ -25,6 +26,8 @@ const (
 	recordPrefix
 	recordSweep
 )
+
+const recordWatchedNames = journal.KindRecord + 1
 
 const (
 	recordPacked byte = iota + 40
@@ -49,6 +52,7 @@ type Frozen struct {
 	nowMs     int64
 	databases [Databases]frozenDB
 	watches   []watch
+	journals  journal.Set
 }
 
 type frozenDB struct {
@@ -62,7 +66,7 @@ type frozenDB struct {
 // Freeze takes a time that does not depend on the size of the data.
 func (k *Keyspace) Freeze() Frozen {
 	k.generation++
-	f := Frozen{seed: k.seed, nowMs: k.nowMs, watches: make([]watch, 0, len(k.watches.byID))}
+	f := Frozen{seed: k.seed, nowMs: k.nowMs, watches: make([]watch, 0, len(k.watches.byID)), journals: k.journals.Copy()}
 	for i := range k.databases {
 		db := &k.databases[i]
 		f.databases[i] = frozenDB{db.keys, db.seals, db.onceIDs, db.receipts, prefixes{all: slices.Clone(db.prefixes.all)}, db.swept}
@@ -89,6 +93,7 @@ func (f *Frozen) Write(add func(record []byte) error) error {
 	for _, w := range slices.SortedFunc(slices.Values(f.watches), byID) {
 		e.watch(w)
 	}
+	f.journals.Describe(e.emit)
 	for number := range f.databases {
 		db := &f.databases[number]
 		e.emit(wire.AppendCount(e.begin(recordDatabase), number))
@@ -148,7 +153,9 @@ func (e *encoder) watch(w watch) {
 	for _, key := range w.keys {
 		out = wire.AppendUint(out, key)
 	}
-	e.emit(out)
+	if e.emit(out); len(w.heads) > 0 {
+		e.emit(wire.AppendList(e.begin(recordWatchedNames), w.heads))
+	}
 }
 
 // Item is a live string, a live field of a hash, a member, or a sealed key that is missing.

@@ -1,4 +1,4 @@
-// Package keyspace stores the databases. Expiry, watches, seals, undo and the accounting of memory happen
+// Package keyspace stores the databases. Expiry, watches, seals, undo, journals and the accounting of memory happen
 // here, so that no command can forget them.
 //
 // What has expired is hidden at once and collected a little at a time. Until then it is part of the
@@ -10,6 +10,7 @@ import (
 
 	"github.com/dchest/siphash"
 
+	"tally/fsm/internal/journal"
 	"tally/fsm/internal/receipts"
 	"tally/fsm/internal/table"
 	"tally/internal/ledger"
@@ -36,9 +37,11 @@ type Keyspace struct {
 	databases  [Databases]DB
 	watches    watches
 	ledger     *ledger.Guard
+	journals   journal.Set
 
 	// The rest is not replicated.
 	log            changeLog
+	scribe         scribe
 	changes        uint64
 	expiredKeys    uint64
 	earliestSeenMs int64
@@ -68,8 +71,11 @@ func (k *Keyspace) DB(number int) *DB { return &k.databases[number] }
 // NowMs is the replicated clock.
 func (k *Keyspace) NowMs() int64 { return k.nowMs }
 
-// Advance moves the clock, but never backward.
-func (k *Keyspace) Advance(nowMs int64) { k.nowMs = max(k.nowMs, nowMs) }
+// Advance moves the clock, but never backward, and trims the journals by it.
+func (k *Keyspace) Advance(nowMs int64) {
+	k.nowMs = max(k.nowMs, nowMs)
+	k.journals.Advance(k.ledger, k.nowMs)
+}
 
 // Changes rises with every write. Collecting what has expired is not a write.
 func (k *Keyspace) Changes() uint64 { return k.changes }
@@ -97,7 +103,7 @@ func (k *Keyspace) MemoryBytes() uint64 {
 
 // NextDeadline is the earliest deadline of anything that has not been collected.
 func (k *Keyspace) NextDeadline() int64 {
-	next := Never
+	next := k.journals.NextDeadline()
 	for i := range k.databases {
 		next = earlier(next, k.databases[i].nextDeadline())
 	}
@@ -105,10 +111,14 @@ func (k *Keyspace) NextDeadline() int64 {
 }
 
 // Collect drops dead keys, fields, seals and IDs, and passes over suspended ones: at most limit in all.
+// Their journal records count too. It sweeps as many records that were trimmed.
 func (k *Keyspace) Collect(limit int) {
+	k.journals.Sweep(k.ledger, k.nowMs, limit)
+	k.scribe.writtenBytes = 0
 	for i := range k.databases {
 		for limit > 0 && k.databases[i].collectOne() {
-			limit--
+			limit -= 1 + int(k.scribe.writtenBytes/journalRecordOverheadBytes)
+			k.scribe.writtenBytes = 0
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"tally/fsm/internal/journal"
 	"tally/fsm/internal/receipts"
 	"tally/fsm/internal/table"
 	"tally/internal/wire"
@@ -15,6 +16,7 @@ type Loader struct {
 	space     *Keyspace // nil before the first record
 	db        *DB
 	key       Writer // the collection whose fields or members are being read
+	watch     *watch // the last that was read
 	partKind  byte
 	partsLeft int
 	in        wire.Reader // of the record in hand; one on the stack would escape through an interface
@@ -39,6 +41,12 @@ func (l *Loader) Load(record []byte) error {
 		l.db = l.space.DB(0)
 	case kind == recordWatch:
 		l.loadWatch(in)
+	case kind == recordWatchedNames:
+		l.loadWatchedNames(in)
+	case kind == journal.KindJournal:
+		l.space.journals.LoadJournal(in, Databases, l.space.coder())
+	case kind == journal.KindLastDropped:
+		l.space.journals.LoadLastDropped(in)
 	case kind == recordDatabase:
 		l.db = l.space.DB(in.Below(Databases))
 	case kind == recordString:
@@ -166,5 +174,17 @@ func (l *Loader) loadWatch(in *wire.Reader) {
 	all.start(w)
 	for range in.Count() {
 		all.add(w, in.Uint())
+	}
+	l.watch = w
+}
+
+func (l *Loader) loadWatchedNames(in *wire.Reader) {
+	heads := in.List(nil)
+	if l.watch == nil || len(l.watch.heads) > 0 || len(heads) > len(l.watch.keys) {
+		in.Fail()
+		return
+	}
+	for _, head := range heads {
+		l.watch.heads = append(l.watch.heads, bytes.Clone(head))
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"iter"
 	"slices"
 	"sort"
+
+	"tally/fsm/internal/journal"
 )
 
 // These decide results, so changing one needs a new feature level.
@@ -34,6 +36,7 @@ type prefixes struct {
 	all    []prefix // ordered by text
 	sealed int      // those that are not lifted
 	bytes  int64
+	filter *prefixFilter // nil if there is none, which rules nothing out
 }
 
 func search(all []prefix, text []byte) (at int, found bool) {
@@ -42,7 +45,9 @@ func search(all []prefix, text []byte) (at int, found bool) {
 
 // longest gives the longest prefix of name, or nil. Even a lifted one means that the name is sealed.
 func (p *prefixes) longest(name []byte) *prefix {
-	// Most names lie outside the range of the prefixes, which takes no search to tell.
+	if p.filter != nil && p.filter.rulesOut(name) {
+		return nil
+	}
 	for all := p.all; len(all) > 0 && bytes.Compare(name, all[0].text) >= 0; {
 		at := len(all)
 		if bytes.Compare(name, all[at-1].text) < 0 {
@@ -73,32 +78,40 @@ func (p *prefixes) clock(name []byte, nowMs int64) (clockMs int64, suspended boo
 }
 
 func (p *prefixes) insert(at int, added prefix) {
-	p.all = slices.Insert(p.all, at, added)
+	if p.all = slices.Insert(p.all, at, added); p.filter == nil {
+		p.refilter()
+	} else {
+		p.filter.add(added.text)
+	}
 	if p.bytes += recordBytes(added.text, 0, Never); !added.lifted {
 		p.sealed++
 	}
 }
 
 // lift unseals one prefix, and drops the lifted ones whose clock no longer matters.
-func (p *prefixes) lift(at int) {
+// Deadlines from resumedMs on may apply again. It is Never if none does.
+func (p *prefixes) lift(at int) (resumedMs int64) {
 	lifted := &p.all[at]
 	lifted.lifted = true
 	p.sealed--
 	text, end := lifted.text, at+1
-	switch cover := p.longest(text[:len(text)-1]); {
-	case cover == nil:
+	outer := p.longest(text[:len(text)-1])
+	switch {
+	case outer == nil:
 		for end < len(p.all) && bytes.HasPrefix(p.all[end].text, text) {
 			end++
 		}
-	case cover.clockMs != lifted.clockMs:
-		return
+	case outer.clockMs != lifted.clockMs:
+		return Never
 	}
 	var cover []byte
 	kept := at
 	for _, entry := range p.all[at:end] {
 		if cover == nil || !bytes.HasPrefix(entry.text, cover) {
 			if entry.lifted {
-				p.bytes -= recordBytes(entry.text, 0, Never)
+				if p.bytes -= recordBytes(entry.text, 0, Never); outer == nil {
+					resumedMs = earlier(resumedMs, max(entry.clockMs, 1))
+				}
 				continue
 			}
 			cover = entry.text
@@ -107,6 +120,8 @@ func (p *prefixes) lift(at int) {
 		kept++
 	}
 	p.all = slices.Delete(p.all, kept, end)
+	p.refilter()
+	return resumedMs
 }
 
 // SealPrefix closes every key that starts with text to writes, and suspends its deadlines. It reports whether
@@ -131,7 +146,7 @@ func (db *DB) SealPrefix(text []byte) (sealed bool, err error) {
 		clockMs, _ := p.clock(text, db.space.nowMs)
 		p.insert(at, prefix{text: bytes.Clone(text), clockMs: clockMs})
 	}
-	db.prefixesChanged()
+	db.prefixChanged(journal.OpSeal, text)
 	return true, nil
 }
 
@@ -141,20 +156,26 @@ func (db *DB) UnsealPrefix(text []byte) bool {
 	if !found || db.prefixes.all[at].lifted {
 		return false
 	}
-	db.prefixes.lift(at)
-	db.swept = sweep{}
-	db.prefixesChanged()
+	if resumedMs := db.prefixes.lift(at); len(db.prefixes.all) == 0 {
+		db.swept = sweep{}
+	} else if resumedMs != Never {
+		db.swept.rewind(resumedMs)
+	}
+	db.prefixChanged(journal.OpUnseal, text)
 	return true
 }
 
-// prefixesChanged breaks every watch on the database, since a watch doesn't know the names of its keys.
-func (db *DB) prefixesChanged() {
+func (db *DB) prefixChanged(op journal.Op, text []byte) {
 	db.space.changes++
-	db.space.watches.breakAllIn(db.number)
+	db.space.watches.breakUnder(db.number, text)
+	db.notePrefix(op, text)
 }
 
 // PrefixChangeItems bounds the number of things that SealPrefix or UnsealPrefix passes over.
-func (db *DB) PrefixChangeItems() int { return len(db.prefixes.all) + db.space.watches.keyCount }
+func (db *DB) PrefixChangeItems() int {
+	const itemsPerRecord = 1000
+	return len(db.prefixes.all) + db.space.watches.keyCount + itemsPerRecord*len(db.space.journals.In(db.number))
+}
 
 // CountSealedPrefixes counts those that SealedPrefixes yields.
 func (db *DB) CountSealedPrefixes() int { return db.prefixes.sealed }

@@ -50,7 +50,7 @@ func (w *Writer) settleFields() {
 
 // Unseal removes a key's own seal, and reports whether it had one. The key keeps its deadline.
 func (db *DB) Unseal(name []byte) bool {
-	w := Writer{db: db, code: db.space.code(name), name: name}
+	w := Writer{db: db, journal: db.journalOf(name), code: db.space.code(name), name: name}
 	if r, found := db.seals.get(w.code, name); !found || db.dead(r) {
 		return false
 	}

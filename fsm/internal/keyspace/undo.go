@@ -1,9 +1,10 @@
 package keyspace
 
-// Undo ends the recording, and takes its changes back. No watch hears of them. Dead keys that were dropped
+// Undo ends the recording, and takes its changes back. No watch or journal hears of them. Dead keys that were dropped
 // meanwhile stay dropped.
 func (k *Keyspace) Undo() {
-	for left := k.log.changes; len(left) > 0; {
+	start, outermost := k.log.end()
+	for left := k.log.changes[start.listed:]; len(left) > 0; {
 		last := len(left) - 1
 		from, c := last, &left[last]
 		w := c.db.reopen(c.code, c.key)
@@ -18,8 +19,11 @@ func (k *Keyspace) Undo() {
 		}
 		c.db.swept.fields, left = left[from].oldSweptFields, left[:from]
 	}
-	k.changes = k.log.changesBefore
-	k.log.reset()
+	clear(k.log.changes[start.listed:])
+	k.changes, k.log.changes = start.changes, k.log.changes[:start.listed]
+	if k.scribe.keepFirst(start.held); outermost {
+		k.log.reset()
+	}
 }
 
 // reopen gives a Writer for a key as it is stored, even if it is sealed or has lost its last live field.

@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 )
@@ -8,6 +9,7 @@ import (
 const (
 	maxKeysInWatch = 1 << 16
 	maxWatchedKeys = 1 << 18
+	maxHeadBytes   = 256
 )
 
 var (
@@ -18,7 +20,7 @@ var (
 // WatchID names the watch of one connection on one node.
 type WatchID struct{ Origin, Number uint64 }
 
-// watch knows keys by their codes alone. A collision, one in 2^53, aborts a transaction needlessly.
+// watch knows keys by their codes. A collision, one in 2^53, aborts a transaction needlessly.
 type watch struct {
 	id       WatchID
 	commands int
@@ -27,6 +29,7 @@ type watch struct {
 	endMs     int64    // the first deadline of a key or field that was alive when it was watched
 	databases uint16   // a bit for each database in which a watched key exists
 	keys      []uint64 // only ever appended to, so snapshots can share it
+	heads     [][]byte // the start of each key's name, for sealed prefixes; none for a watch that began at level 1
 }
 
 type watches struct {
@@ -43,7 +46,8 @@ func newWatches() watches {
 func watchedKey(db int, code uint64) uint64 { return code | uint64(db) }
 
 // Watch adds keys to a watch, which it starts if need be, and counts one WATCH command.
-func (db *DB) Watch(id WatchID, names [][]byte) error {
+// Unless it keeps their names, any sealed prefix of the database breaks the watch.
+func (db *DB) Watch(id WatchID, names [][]byte, keepsNames bool) error {
 	all := &db.space.watches
 	w := all.byID[id]
 	if w == nil {
@@ -58,17 +62,20 @@ func (db *DB) Watch(id WatchID, names [][]byte) error {
 	all.start(w)
 	w.commands++
 	for _, name := range names {
-		db.watchKey(w, name)
+		db.watchKey(w, name, keepsNames)
 	}
 	return nil
 }
 
-func (db *DB) watchKey(w *watch, name []byte) {
+func (db *DB) watchKey(w *watch, name []byte, keepsName bool) {
 	all, nowMs := &db.space.watches, db.space.nowMs
 	code := db.space.code(name)
 	key := watchedKey(db.number, code)
 	if w.broken || slices.Contains(all.byKey[key], w) {
 		return
+	}
+	if keepsName && len(w.heads) == len(w.keys) {
+		w.heads = append(w.heads, bytes.Clone(name[:min(len(name), maxHeadBytes)]))
 	}
 	all.add(w, key)
 	r, found := db.keys.get(code, name)
@@ -160,8 +167,12 @@ func (all *watches) breakOnFlush(db int) {
 	}
 }
 
-func (all *watches) breakAllIn(db int) {
+// breakUnder breaks the watches on keys of a database that start with a prefix.
+func (all *watches) breakUnder(db int, prefix []byte) {
+	prefix = prefix[:min(len(prefix), maxHeadBytes)]
 	for _, w := range all.byID {
-		w.broken = w.broken || slices.ContainsFunc(w.keys, func(key uint64) bool { return key&maxTie == uint64(db) })
+		for i, key := range w.keys {
+			w.broken = w.broken || key&maxTie == uint64(db) && (i >= len(w.heads) || bytes.HasPrefix(w.heads[i], prefix))
+		}
 	}
 }

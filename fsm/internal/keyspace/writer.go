@@ -3,6 +3,8 @@ package keyspace
 import (
 	"bytes"
 	"errors"
+
+	"tally/fsm/internal/journal"
 )
 
 // ErrSealed is the reply to a write that would touch a sealed key.
@@ -13,25 +15,32 @@ var ErrSealed = errors.New("SEALED the key is sealed and can't be changed")
 type Writer struct {
 	Value
 	db       *DB
+	journal  *journal.Journal // nil if none covers the key
 	code     uint64
 	name     []byte
 	nameKept bool // name is the change log's copy
 }
 
 // Open looks a key up for writing, and refuses a sealed one. It changes nothing that a command can see.
+// An amendment gets a sealed key too, and sees the deadlines that a sealed prefix has suspended.
 func (db *DB) Open(name []byte) (w Writer, err error) {
 	space := db.space
 	code := space.code(name)
+	clockMs := space.nowMs
 	if db.hasSeals() && db.sealed(code, name) {
-		return w, ErrSealed
+		if !space.scribe.amending {
+			return w, ErrSealed
+		}
+		clockMs, _ = db.prefixes.clock(name, clockMs)
 	}
-	w.db, w.code, w.name = db, code, name
+	w.db, w.journal, w.code, w.name = db, db.journalOf(name), code, name
 	switch r, found := db.keys.get(code, name); {
 	case !found:
-	case space.passed(r.deadlineMs):
+	case Passed(r.deadlineMs, clockMs):
 		db.dropDead(r)
 	case r.collection != nil:
 		w.hold(r.collection)
+		w.clockMs = clockMs
 	default:
 		w.Kind, w.Text, w.DeadlineMs = r.kind(), r.body, r.deadlineMs
 	}
@@ -73,7 +82,16 @@ func (w *Writer) Delete() bool {
 
 // MoveFrom gives the key the value and deadlines of another key that exists, and deletes that one.
 func (w *Writer) MoveFrom(source *Writer) {
+	if source.db.space.scribe.amending && source.db.prefixes.longest(source.name) != nil {
+		// Its suspended deadlines may have passed, so they stay behind, as they do for a copy.
+		w.CopyFrom(source.db, source.name)
+		source.Delete()
+		return
+	}
 	if source.collection != nil {
+		if w.journal != nil {
+			source.dropDeadFields() // or the journal would tell of their end, but not of their coming
+		}
 		moved := source.own()
 		source.Delete()
 		w.adopt(moved)
