@@ -154,3 +154,17 @@ func TestLevel1KnowsNeitherTheNewCommandsNorTheRefusals(t *testing.T) {
 		n.check(name, "-ERR unknown command '"+name+"'")
 	}
 }
+
+func BenchmarkPushAndTrim(b *testing.B) {
+	for _, length := range []int{100, 128, 100_000, 1_000_000} {
+		b.Run(strconv.Itoa(length), func(b *testing.B) {
+			n := newNode(b)
+			n.load(length, numbered("LPUSH l 1767225600.%06d"))
+			r := request(slices.Repeat([]string{"LPUSH l 1767225600.123456", "LTRIM l 0 " + strconv.Itoa(length-1)}, 100)...)
+			for b.Loop() {
+				n.execute(r)
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(100*b.N), "ns/pair")
+		})
+	}
+}

@@ -35,8 +35,11 @@ func (w *Writer) ReplaceElements(from, to int, entries []byte, count int) {
 	if w.Kind == Missing {
 		w.create(List)
 	}
-	if old := w.Elements(); w.collection == nil && !packsAsList(old.Len()-(to-from)+count, old.Bytes()-old.BytesIn(from, to)+int64(len(entries))) {
-		w.unpack(&largeList{old.Copy(w.db.space.generation)})
+	if w.collection == nil && count > 0 {
+		old := w.Elements()
+		if !packsAsList(old.Len()-(to-from)+count, old.Bytes()-old.BytesIn(from, to)+int64(len(entries))) {
+			w.unpack(&largeList{old.Copy(w.db.space.generation)})
+		}
 	}
 	if from < to || count == 0 {
 		removal := memberEdit{at: from, count: to - from, before: membership{present: true}}
