@@ -14,21 +14,13 @@ func parseListEnd(word []byte) (listEnd, error) {
 	return listEnd(is(word, "right")), nil
 }
 
-// parseAtLeast gives one error for a number that is too small, and for anything else.
-func parseAtLeast(text []byte, least int64, otherwise failure) (int64, error) {
-	if n, err := parseInt(text); err == nil && n >= least {
-		return n, nil
-	}
-	return 0, otherwise
-}
-
 func popFrom(end listEnd) handler {
 	return func(c *call) (err error) {
 		count, hasCount := int64(1), len(c.args) > 2
 		if len(c.args) > 3 {
 			return failure(wrongArity(c.cmd.name))
 		} else if hasCount {
-			if count, err = parseAtLeast(c.args[2], 0, "ERR value is out of range, must be positive"); err != nil {
+			if count, err = parseAtLeast(c.args[2], 0, errNegativeCount); err != nil {
 				return err
 			}
 		}
@@ -77,25 +69,8 @@ func (c *call) popElements(key *keyspace.Writer, end listEnd, most int64, nameBy
 }
 
 func lMPop(c *call) error {
-	keyCount, err := parseAtLeast(c.args[1], 1, "ERR numkeys should be greater than 0")
+	names, fromTail, count, err := c.parseMultiPop("left", "right")
 	if err != nil {
-		return err
-	} else if keyCount >= int64(len(c.args)-2) {
-		return errSyntax
-	}
-	names, options := c.args[2:2+keyCount], c.args[3+keyCount:]
-	end, err := parseListEnd(c.args[2+keyCount])
-	count := int64(1)
-	if err == nil && len(options) >= 2 && is(options[0], "count") {
-		count, err = parseAtLeast(options[1], 1, "ERR count should be greater than 0")
-		options = options[2:]
-	}
-	if err != nil {
-		return err
-	} else if len(options) > 0 {
-		return errSyntax
-	}
-	if err := c.checkUnsealed(names, 1); err != nil {
 		return err
 	}
 	for _, name := range names {
@@ -106,7 +81,7 @@ func lMPop(c *call) error {
 		if key.Kind == keyspace.List {
 			c.array(2)
 			c.bulk(name)
-			return c.popElements(&key, end, count, len(name))
+			return c.popElements(&key, listEnd(fromTail), count, len(name))
 		}
 	}
 	c.out = c.Protocol.NullArray(c.out)

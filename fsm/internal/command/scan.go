@@ -19,7 +19,7 @@ const (
 	scanPageWork  = entryWork
 )
 
-// walk is a pass over keys or fields that appends those that match to the reply.
+// walk is a pass over keys, fields or members that appends those that match to the reply.
 type walk struct {
 	*call
 	pattern   []byte // nil for all
@@ -97,8 +97,8 @@ func (w *walk) finishPage(next uint64) error {
 	return w.finish(reply.BulkString(reply.Array(nil, 2), strconv.FormatUint(next, 10)))
 }
 
-// parsePage reads the options of SCAN, or of HSCAN.
-func (w *walk) parsePage(rest [][]byte, ofHash bool) (err error) {
+// parsePage reads the options of SCAN, or of the scan of one key of a kind.
+func (w *walk) parsePage(rest [][]byte, of keyspace.Kind) (err error) {
 	const defaultCount = 10
 	w.left, w.stopBytes, w.stopWork = defaultCount, w.start+scanPageBytes, w.work+scanPageWork
 	for len(rest) > 0 && err == nil {
@@ -110,9 +110,9 @@ func (w *walk) parsePage(rest [][]byte, ofHash bool) (err error) {
 			}
 		case is(word, "match") && hasValue:
 			w.setPattern(rest[1])
-		case is(word, "type") && hasValue && !ofHash:
+		case is(word, "type") && hasValue && of == keyspace.Missing:
 			w.kind = present(rest[1])
-		case is(word, "novalues") && ofHash:
+		case is(word, "novalues") && of == keyspace.Hash:
 			w.noValues, taken = true, 1
 		case is(word, "novalues"):
 			return failure("ERR NOVALUES option can only be used in HSCAN")
@@ -139,18 +139,25 @@ func scan(c *call) error {
 		return err
 	}
 	w := c.beginWalk()
-	if err := w.parsePage(c.args[2:], false); err != nil {
+	if err := w.parsePage(c.args[2:], keyspace.Missing); err != nil {
 		return err
 	}
 	return w.finishPage(c.db().Scan(cursor, w.visitKey))
 }
 
 func hScan(c *call) error {
+	return c.scanKey(keyspace.Hash, func(w *walk, value *keyspace.Value, cursor uint64) uint64 {
+		return value.ScanFields(cursor, w.visitField)
+	})
+}
+
+// scanKey replies with a page of the first key's fields or members.
+func (c *call) scanKey(kind keyspace.Kind, page func(w *walk, value *keyspace.Value, cursor uint64) (next uint64)) error {
 	cursor, err := parseCursor(c.args[2])
 	if err != nil {
 		return err
 	}
-	value, err := c.read(keyspace.Hash)
+	value, err := c.read(kind)
 	if err != nil {
 		return err
 	}
@@ -158,14 +165,14 @@ func hScan(c *call) error {
 	if value.Kind == keyspace.Missing {
 		return w.finishPage(0)
 	}
-	if err := w.parsePage(c.args[3:], true); err != nil {
+	if err := w.parsePage(c.args[3:], kind); err != nil {
 		return err
 	}
 	// A small hash is sorted before its first field is visited, which must not happen for free.
 	if err := c.afford(storeWork); err != nil {
 		return err
 	}
-	return w.finishPage(value.ScanFields(cursor, w.visitField))
+	return w.finishPage(page(&w, &value, cursor))
 }
 
 func keys(c *call) error {

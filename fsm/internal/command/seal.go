@@ -25,6 +25,12 @@ func seal(c *call) error {
 	switch value = c.db().Get(c.args[1]); value.Kind {
 	case keyspace.Hash:
 		return hGetAll(c)
+	case keyspace.Set:
+		c.listRanks(asSet, &value, allRanks(&value))
+		return nil
+	case keyspace.SortedSet:
+		c.listRanks(asScored, &value, allRanks(&value))
+		return nil
 	case keyspace.List:
 		c.wholeList(&value)
 		return nil

@@ -104,6 +104,8 @@ func table() []family {
 		}},
 		{"list", listRows()},
 		{"hyperloglog", hyperLogLogRows()},
+		setFamily(),
+		sortedSetFamily(),
 		{"generic", []row{
 			{"del", -2, write, allKeys, 1, del, "Deletes keys."},
 			{"unlink", -2, fastWrite, allKeys, 1, del, "Deletes keys."},

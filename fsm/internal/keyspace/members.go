@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 
+	"tally/fsm/internal/number"
 	"tally/fsm/internal/table"
 	"tally/internal/wire"
 )
@@ -141,7 +142,12 @@ func (m memberEdit) inverse() memberEdit {
 }
 
 // appendText appends what a journal shows as a member's value.
-func (m membership) appendText(out []byte, _ Kind) []byte { return out }
+func (m membership) appendText(out []byte, kind Kind) []byte {
+	if kind != SortedSet {
+		return out
+	}
+	return number.AppendDouble(out, m.score)
+}
 
 // create turns a missing key into an empty packed value. A member must follow.
 func (w *Writer) create(kind Kind) {
@@ -168,6 +174,10 @@ func (w *Writer) editMember(m *memberEdit) {
 	switch w.Kind {
 	case List:
 		w.editList(m)
+	case Set:
+		w.editSet(m)
+	case SortedSet:
+		w.editSortedSet(m)
 	case Missing, String, Hash:
 	}
 	if w.collection != nil {

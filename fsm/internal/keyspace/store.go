@@ -138,17 +138,9 @@ func (s *store) liveCount(nowMs int64) int { return s.table.Len() - s.deadlines.
 // scan visits records from a cursor on, dead ones too. Once visit has returned false it still finishes
 // the records that share the last code, and gives the cursor of the next, or 0 at the end.
 func (s *store) scan(cursor uint64, visit func(record) (more bool)) (next uint64) {
-	if cursor >= 1<<(64-spareBits) {
-		return 0
+	pass, ok := beginScan(cursor)
+	if ok {
+		s.ascend(pass.fromCode, func(r record) bool { return pass.admits(r.code) && pass.visited(visit(r)) })
 	}
-	more, lastCode := true, uint64(0)
-	s.ascend(cursor<<spareBits, func(r record) bool {
-		if !more && r.code != lastCode {
-			next = r.code >> spareBits
-			return false
-		}
-		more, lastCode = visit(r) && more, r.code
-		return true
-	})
-	return next
+	return pass.next
 }

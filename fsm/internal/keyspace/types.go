@@ -3,11 +3,13 @@ package keyspace
 // Kind is the type of a key's value.
 type Kind uint8
 
-// The kinds. Each but Missing has a valueType.
+// The kinds. Each but Missing has a valueType. Snapshots hold these numbers.
 const (
 	Missing Kind = iota
 	String
 	Hash
+	Set
+	SortedSet
 	List
 
 	kindCount
@@ -28,7 +30,7 @@ type valueType interface {
 	rows(v Value, row Item, visit func(Item) (more bool)) (more bool)
 }
 
-var valueTypes = [kindCount]valueType{String: stringType{}, Hash: hashType{}, List: memberType{listForms{}}}
+var valueTypes = [kindCount]valueType{String: stringType{}, Hash: hashType{}, Set: memberType{setForms{}}, SortedSet: memberType{sortedSetForms{}}, List: memberType{listForms{}}}
 
 // String gives the name that TYPE replies with.
 func (k Kind) String() string {

@@ -10,6 +10,14 @@ import (
 // samples makes a value of each kind, with a deadline wherever it can have one.
 var samples = [kindCount]func(w *Writer){
 	String: func(w *Writer) { w.SetText([]byte("text"), 50) },
+	Set: func(w *Writer) {
+		w.Add([]byte("m"))
+		w.ExpireAt(50)
+	},
+	SortedSet: func(w *Writer) {
+		w.SetScore(w.Find([]byte("m")), 1.5)
+		w.ExpireAt(50)
+	},
 	Hash: func(w *Writer) {
 		w.SetField([]byte("f"), []byte("1"), 40)
 		w.SetField([]byte("g"), []byte("2"), Never)

@@ -26,28 +26,43 @@ func ParseFloat(text []byte) (Float, bool) {
 	if spells(text, "inf") || spells(text, "infinity") {
 		return Float{class: infinite, negative: negative}, true
 	}
-	base, marker, convert := byte(10), byte('e'), fromDecimal
+	parts, ok := cutNumeral(text)
+	if !ok || parts.isZero() {
+		return Float{}, ok
+	}
+	convert := fromDecimal
+	if parts.hexadecimal {
+		convert = fromHexadecimal
+	}
+	f := convert(parts.whole, parts.fraction, parts.exponent)
+	if f.isZero() || f.IsInf() {
+		return Float{}, false
+	}
+	return f.withSign(negative), true
+}
+
+// A numeral is a finite number without a sign, in its parts. Its digits have no zeros at either end that say nothing.
+type numeral struct {
+	hexadecimal     bool
+	whole, fraction []byte
+	exponent        int
+}
+
+func (n *numeral) isZero() bool { return len(n.whole)+len(n.fraction) == 0 }
+
+func cutNumeral(text []byte) (n numeral, ok bool) {
+	base, marker := byte(10), byte('e')
 	if len(text) > 2 && text[0] == '0' && lower(text[1]) == 'x' {
-		text, base, marker, convert = text[2:], 16, 'p', fromHexadecimal
+		text, base, marker, n.hexadecimal = text[2:], 16, 'p', true
 	}
 	whole, text := cutDigits(text, base)
 	var fraction []byte
 	if len(text) > 0 && text[0] == '.' {
 		fraction, text = cutDigits(text[1:], base)
 	}
-	exponent, ok := parseExponent(text, marker)
-	if !ok || len(whole)+len(fraction) == 0 {
-		return Float{}, false
-	}
-	whole, fraction = bytes.TrimLeft(whole, "0"), bytes.TrimRight(fraction, "0")
-	if len(whole)+len(fraction) == 0 {
-		return Float{}, true
-	}
-	f := convert(whole, fraction, exponent)
-	if f.isZero() || f.IsInf() {
-		return Float{}, false
-	}
-	return f.withSign(negative), true
+	n.exponent, ok = parseExponent(text, marker)
+	n.whole, n.fraction = bytes.TrimLeft(whole, "0"), bytes.TrimRight(fraction, "0")
+	return n, ok && len(whole)+len(fraction) > 0
 }
 
 func lower(c byte) byte { return c | ('a' - 'A') }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 
+	"tally/fsm/internal/number"
 	"tally/fsm/internal/script/vm"
 	"tally/internal/reply"
 )
@@ -67,7 +68,7 @@ func (r *Runner) collectArgs() bool {
 		case vm.String:
 			size += len(arg)
 		case vm.Number:
-			size += maxNumberBytes
+			size += number.MaxDoubleBytes
 			t.Spend(1)
 		default:
 			return false
