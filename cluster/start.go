@@ -44,7 +44,7 @@ type startup struct {
 
 func (n *Node) start(starting, ctx context.Context) error {
 	s := &startup{Node: n, ctx: ctx, clock: clock.New(n.config.Host.WallMs), turns: turns.New(n.timing)}
-	if err := s.connect(starting); err != nil {
+	if err := s.connect(starting, s.openDir); err != nil {
 		return err
 	}
 	if err := n.formation.Admit(s.peers.Survey(starting)); err != nil {
@@ -73,8 +73,19 @@ func (s *startup) fail(err error) {
 	}
 }
 
+// An opener opens the data directory. It gives the node's identity, and the ID under which the link takes calls.
+type opener func(store.Options) (_ formation.Store, linkID string, _ error)
+
+func (s *startup) openDir(options store.Options) (_ formation.Store, linkID string, err error) {
+	if s.dir, err = store.Open(s.config.DataDir, s.report, options); err != nil {
+		return nil, "", err
+	}
+	s.closers = append(s.closers, s.dir.Close, s.awaitLoops)
+	return s.dir, s.dir.Identity().NodeID, nil
+}
+
 // connect binds the ports, opens the directory and starts to talk to other nodes.
-func (s *startup) connect(starting context.Context) error {
+func (s *startup) connect(starting context.Context, open opener) error {
 	c := s.config
 	keys, err := link.DeriveKeys(c.Secret, c.SecondSecret)
 	if err != nil {
@@ -85,19 +96,19 @@ func (s *startup) connect(starting context.Context) error {
 		return err
 	}
 	s.closers = append(s.closers, func() error { bound.close(); return nil })
-	if s.dir, err = store.Open(c.DataDir, s.report, store.Options{Disk: c.Host.Disk, SegmentBytes: c.Sizes.SegmentBytes, MemtableBytes: c.Sizes.MemtableBytes}); err != nil {
+	identity, linkID, err := open(store.Options{Disk: c.Host.Disk, SegmentBytes: c.Sizes.SegmentBytes, MemtableBytes: c.Sizes.MemtableBytes})
+	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, s.dir.Close, s.awaitLoops)
 	s.link = link.New(link.Config{
-		NodeID: s.dir.Identity().NodeID, Network: c.Host.Network, Listener: bound.peers, MaxHandshakes: c.MaxHandshakes, Keys: keys, Logger: c.Logger,
+		NodeID: linkID, Network: c.Host.Network, Listener: bound.peers, MaxHandshakes: c.MaxHandshakes, Keys: keys, Logger: c.Logger,
 	})
 	s.closers = append(s.closers, func() error { _ = s.link.Close(); return nil })
 	self := members.Report{
 		ProcessID: store.NewID(), StartedMs: c.Host.WallMs(), Name: c.Name, ClusterName: c.ClusterName, Version: c.Version, Level: fsm.Level,
 		PeerAddr: bound.peerAddr, GossipAddr: bound.gossipAddr, ClientAddr: bound.clientAddr, Joins: len(c.Join) > 0, Expect: c.BootstrapExpect,
 	}
-	if s.formation, err = formation.New(formation.Config{Self: self, Store: s.dir, Enter: s.link.Enter, Timing: s.timing, Logger: c.Logger}); err != nil {
+	if s.formation, err = formation.New(formation.Config{Self: self, Store: identity, Enter: s.link.Enter, Timing: s.timing, Logger: c.Logger}); err != nil {
 		return err
 	}
 	rumors, err := gossip.Start(gossip.Config{
@@ -207,6 +218,7 @@ func (s *startup) observe() {
 	every(s.timing.Rejoin, s.peers.Rejoin)
 	every(s.timing.Probe, func() { s.backups.TakeIfDue(s.ctx, s.health.Latest()) })
 	every(s.timing.Probe, s.recordBackup)
+	every(s.timing.Probe, s.followUpRepair)
 	s.running.Go(func() { s.ledger.Scrub(s.ctx) })
 	s.running.Go(func() {
 		s.leadership.Run(s.raft, s.health.Latest, s.timing.Round, func(leader string, term uint64) {

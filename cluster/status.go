@@ -2,11 +2,13 @@ package cluster
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"tally/cluster/internal/backups"
 	"tally/cluster/internal/health"
 	"tally/cluster/internal/members"
+	"tally/cluster/internal/repair"
 	"tally/fsm"
 )
 
@@ -32,6 +34,9 @@ type Status struct {
 
 	MasterID         string        // the member that every node names to Sentinel clients; empty if none is known
 	WithoutQuorumFor time.Duration // 0 while it has a leader with a quorum
+
+	Repaired  bool          // it took the place of a damaged node, in the same data directory
+	RepairAge time.Duration // how long ago
 
 	Configuration       Configuration // the last committed one that this node has applied
 	LatestConfiguration Configuration // the newest in its log, committed or not; its Index is 0
@@ -66,6 +71,7 @@ type MemberStatus struct {
 
 	SnapshotSentBytes, SnapshotBytes int64 // of the snapshot that it is being sent, or 0
 	HashedBytes                      int64 // by a verification under way
+	RepairedMs                       int64 // when it took the place of a damaged node; 0 if it did not, or is unreachable
 }
 
 // Status describes the node without waiting for any other.
@@ -80,8 +86,10 @@ func (n *Node) Status() Status {
 		MasterID: n.master.ID(self.NodeID, leaderless), WithoutQuorumFor: leaderless,
 		Configuration: self.Configuration, LatestConfiguration: n.raft.LatestConfiguration(),
 		MaxMemoryBytes: n.config.MaxMemoryBytes, FreeDiskBytes: uint64(n.reserve.FreeBytes()), LedgerDiskBytes: uint64(n.ledger.DiskBytes()),
-		Backups: backups.StatusIn(view), Warnings: append(health.Warnings(view), backups.Warnings(view)...), State: n.machine.Stats(),
+		Backups: backups.StatusIn(view), State: n.machine.Stats(),
+		Warnings: slices.Concat(health.Warnings(view), backups.Warnings(view), repair.Warnings(view)),
 	}
+	status.RepairAge, status.Repaired = repair.Age(self, view)
 	for _, member := range view.Members {
 		said := member.Report
 		transfer, _ := view.TransferTo(member.ID)
@@ -89,7 +97,7 @@ func (n *Node) Status() Status {
 			ID: member.ID, Name: view.NameOf(member.ID), Role: roleOf(member, view), WantedRole: member.Role, Level: member.Level,
 			PeerAddr: cmp.Or(said.PeerAddr, member.PeerAddr), ClientAddr: cmp.Or(said.ClientAddr, member.ClientAddr),
 			Version: cmp.Or(said.Version, member.Version), Reachable: member.Live, Serving: said.Serving, CaughtUp: member.CaughtUp, Lag: said.Lag,
-			SnapshotSentBytes: transfer.SentBytes, SnapshotBytes: transfer.Bytes, HashedBytes: said.HashedBytes,
+			SnapshotSentBytes: transfer.SentBytes, SnapshotBytes: transfer.Bytes, HashedBytes: said.HashedBytes, RepairedMs: said.Repair.TimeMs,
 		})
 	}
 	return status

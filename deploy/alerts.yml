@@ -87,6 +87,13 @@ groups:
           summary: There has been no good backup for two intervals.
           action: Run tally status for the cause, and check the store and its credentials.
 
+      - alert: TallyNodeRepaired
+        expr: tally_repair_age_seconds{job="tally"} < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} was damaged, and has replaced its data."
+          action: Check its disk, and see "A damaged node".
+
       - alert: TallyStatusWarning
         expr: tally_warnings{job="tally"} > 0
         for: 30m

@@ -28,6 +28,7 @@ x-node: &node
 x-settings: &settings
   TALLY_JOIN: tally1:7946,tally2:7946,tally3:7946
   TALLY_BOOTSTRAP_EXPECT: "3"
+  TALLY_REPLACE_DAMAGED: "true"
   # It may be empty: a node without a name agrees with any.
   TALLY_CLUSTER_NAME: ${TALLY_CLUSTER_NAME:-}
   TALLY_CLUSTER_SECRET: ${TALLY_CLUSTER_SECRET:?run deploy/up, which makes the secrets and keeps them in deploy/.env}

@@ -24,55 +24,95 @@ const (
 	drainMargin = time.Second
 )
 
+// A setup is the flags, checked, with the files that they name read.
+type setup struct {
+	*serveCmd
+	front     resp.Config
+	config    cluster.Config
+	httpConns int
+}
+
 func (c *serveCmd) Run(ctx context.Context) error {
-	err := c.serve(ctx, slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
-	if errors.Is(err, cluster.ErrRemoved) {
+	s, err := c.setUp(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
+	for err == nil {
+		err = s.serve(ctx)
+		damage, damaged := errors.AsType[*cluster.Damage](err)
+		if !damaged || !c.ReplaceDamaged {
+			break
+		}
+		err = s.repair(ctx, damage)
+	}
+	switch {
+	case errors.Is(err, cluster.ErrRemoved):
 		return operatorError{statusRemoved, err}
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		return nil // a signal asked for that
 	}
 	return err
 }
 
-// serve checks every flag and binds every port before it touches the data directory.
-func (c *serveCmd) serve(ctx context.Context, log *slog.Logger) error {
-	front, err := c.respConfig(log)
+func (c *serveCmd) setUp(log *slog.Logger) (s setup, err error) {
+	s.serveCmd = c
+	if s.front, err = c.respConfig(log); err != nil {
+		return s, err
+	}
+	if s.config, err = c.clusterConfig(log); err != nil {
+		return s, err
+	}
+	if err := s.config.Check(); err != nil {
+		return s, err
+	}
+	shares, err := fitConnections(s.front.MaxClients, log)
+	s.front.MaxClients, s.front.ExtraConnections, s.config.MaxHandshakes, s.httpConns = shares.clients, shares.extra, shares.handshakes, shares.http
+	s.config.Host, s.config.Sizes = host()
+	return s, err
+}
+
+// servePages opens the HTTP port, until stop is called. If it fails before that, ended gets the reason.
+func (s setup) servePages(routes *admin.Gate, ended chan<- error) (addr string, stop func(), err error) {
+	pages, err := listen("--http-listen", s.HTTPListen)
 	if err != nil {
-		return err
+		return "", nil, err
 	}
-	config, err := c.clusterConfig(log)
-	if err != nil {
-		return err
-	}
-	if err := config.Check(); err != nil {
-		return err
-	}
-	shares, err := fitConnections(front.MaxClients, log)
-	if err != nil {
-		return err
-	}
-	front.MaxClients, front.ExtraConnections, config.MaxHandshakes = shares.clients, shares.extra, shares.handshakes
-	clients, err := listen("--listen", c.Listen)
-	if err != nil {
-		return err
-	}
-	pages, err := listen("--http-listen", c.HTTPListen)
-	if err != nil {
-		return err
-	}
-	routes, ended := admin.NewGate(), make(chan error, 2)
-	web := newWebServer(routes, shares.http)
-	defer web.Close()
+	web := newWebServer(routes, s.httpConns)
 	go func() { ended <- web.Serve(pages) }()
+	return pages.Addr().String(), func() { _, _ = web.Close(), pages.Close() }, nil
+}
+
+// repair leaves the client port closed, so that clients turn to other nodes at once. A liveness probe passes.
+func (s setup) repair(ctx context.Context, damage *cluster.Damage) error {
+	_, stopPages, err := s.servePages(admin.NewGate("damaged: it waits for the others to commit without it"), make(chan error, 1))
+	if err != nil {
+		return err
+	}
+	defer stopPages()
+	return cluster.Repair(ctx, s.config, damage)
+}
+
+// serve runs a node. It binds every port before it touches the data directory.
+func (s setup) serve(ctx context.Context) error {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	front, config, log := s.front, s.config, s.config.Logger
+	clients, err := listen("--listen", s.Listen)
+	if err != nil {
+		return err
+	}
+	defer clients.Close()
+	routes, ended := admin.NewGate("starting"), make(chan error, 2)
+	pagesAddr, stopPages, err := s.servePages(routes, ended)
+	if err != nil {
+		return err
+	}
+	defer stopPages()
 	metrics := prometheus.NewRegistry()
 	config.Metrics, config.ClientAddr = metrics, cmp.Or(config.ClientAddr, clients.Addr().String())
-	config.Host, config.Sizes = host()
 	node, err := cluster.StartContext(ctx, config)
-	if errors.Is(err, context.Canceled) {
-		return nil // a signal asked for that
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	go paceCollector(ctx)
-	log.Info("node started", "name", c.Name, "version", version, "listen", clients.Addr().String(), "http", pages.Addr().String(), "data", c.Data)
+	log.Info("node started", "name", s.Name, "version", version, "listen", clients.Addr().String(), "http", pagesAddr, "data", s.Data)
 	if config.Secret != "" && len(config.Secret) < advisedSecretBytes {
 		log.Warn("the cluster secret is short enough to guess; use one from `openssl rand -hex 32`")
 	}
@@ -96,7 +136,7 @@ func (c *serveCmd) serve(ctx context.Context, log *slog.Logger) error {
 		// A node that must stop does so at once. Its clients still get an answer: an error.
 		_ = node.Close()
 	}
-	drain, cancel := context.WithTimeout(context.Background(), c.RequestTimeout+drainMargin)
+	drain, cancel := context.WithTimeout(context.Background(), s.RequestTimeout+drainMargin)
 	defer cancel()
 	_ = server.Shutdown(drain)
 	return cmp.Or(err, node.Close())

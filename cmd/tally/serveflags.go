@@ -29,6 +29,7 @@ type serveCmd struct {
 	Join            []string `group:"Cluster" placeholder:"HOST:PORT" help:"Gossip addresses of other nodes. It may include this one."`
 	BootstrapExpect int      `group:"Cluster" placeholder:"N" help:"Found a cluster once exactly N new nodes see each other."`
 	ClusterName     string   `group:"Cluster" placeholder:"NAME" help:"Nodes with different cluster names refuse each other. A node without one agrees with any."`
+	ReplaceDamaged  bool     `group:"Cluster" help:"On damage, set the files aside and join as a new member, once the others are seen to commit."`
 
 	ClusterSecret     string `group:"Security" placeholder:"SECRET" help:"Protects the traffic between nodes. Needed beyond loopback."`
 	ClusterSecretFile string `group:"Security" placeholder:"FILE" help:"Read the cluster secret from a file."`

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
@@ -124,7 +125,7 @@ func (s *Server) Keys() (keys []string) {
 // Put stores an object.
 func (s *Server) Put(key, content string) {
 	s.t.Helper()
-	if _, err := s.objects.PutObject(Bucket, key, map[string]string{}, strings.NewReader(content), int64(len(content)), nil); err != nil {
+	if _, err := s.objects.PutObject(Bucket, key, map[string]string{"Last-Modified": time.Now().UTC().Format(http.TimeFormat)}, strings.NewReader(content), int64(len(content)), nil); err != nil {
 		s.t.Fatal(err)
 	}
 }

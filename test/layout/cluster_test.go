@@ -9,7 +9,7 @@ import (
 // clusterRows lists the parts of a node from the top down. A part may import only those in the rows below it.
 var clusterRows = [][]string{
 	{"marks", "reads"},
-	{"submit", "health", "formation", "membership", "backups"},
+	{"submit", "health", "formation", "membership", "backups", "repair"},
 	{"consensus", "peers", "leadership", "master"},
 	{"remedy", "store", "gossip", "reserve", "turns", "clock"},
 	{"link"},

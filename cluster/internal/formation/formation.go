@@ -63,7 +63,7 @@ func New(config Config) (*Formation, error) {
 func (f *Formation) Self() members.Report {
 	self, id := f.config.Self, f.config.Store.Identity()
 	self.NodeID, self.Boot, self.Members = id.NodeID, id.Boot, id.Members
-	self.ClusterID, self.Founders, self.Restored = id.ClusterID, id.Founders, id.Restored
+	self.ClusterID, self.Founders, self.Restored, self.Repair = id.ClusterID, id.Founders, id.Restored, id.Repair
 	self.ClusterName = cmp.Or(id.ClusterName, self.ClusterName)
 	return self
 }
@@ -157,6 +157,9 @@ func (f *Formation) Register() (fsm.Registration, error) {
 	registration.Origin = binary.BigEndian.Uint64(origin[:]) | 1
 	return registration, nil
 }
+
+// Settle notes that the node has caught up after its repair.
+func (f *Formation) Settle() error { return f.update(func(id *store.Identity) { id.Unsettled = 0 }) }
 
 // NoteFailure stores a reason to stop that holds for good: at the next start there may be nobody to give it.
 func (f *Formation) NoteFailure(err error) {

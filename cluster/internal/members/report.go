@@ -63,6 +63,8 @@ type Report struct {
 	HashedBytes     int64      `json:"hashed_bytes,omitzero"` // by the verifications under way
 
 	Backups Backups `json:"backups,omitzero"`
+	Repair  Repair  `json:"repair,omitzero"`
+	Damage  string  `json:"damage,omitzero"` // why it is no member, and waits for a repair
 
 	AskerRemoved bool `json:"asker_removed"` // the node that probed it was removed from its cluster
 }

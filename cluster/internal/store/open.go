@@ -57,7 +57,7 @@ func Open(path string, fail func(error), options Options) (*Dir, error) {
 }
 
 // OpenExisting opens a directory that a node has used, in either format, for
-// Replay and Recover. It changes nothing, except to finish a create that a crash interrupted.
+// Replay and Recover. It changes nothing, except to finish a create or a repair that a crash interrupted.
 func OpenExisting(path string) (*Dir, error) { return openExisting(disk.Real{}, path) }
 
 func openExisting(on disk.Disk, path string) (*Dir, error) {
@@ -75,6 +75,8 @@ func open(options Options, path string, fail func(error), ifEmpty func(*folder.F
 	empty, err := survey(f)
 	if err == nil && empty {
 		err = ifEmpty(f)
+	} else if err == nil {
+		err = finishReplacing(f, options.SegmentBytes)
 	}
 	if err == nil {
 		err = d.load()

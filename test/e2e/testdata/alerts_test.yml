@@ -254,3 +254,18 @@ tests:
               action: Run tally status for the cause, and check the store and its credentials.
       - {alertname: TallyBackupOld, eval_time: 45m}
       - {alertname: TallyBackupOld, eval_time: 99m}
+
+  - name: a repair
+    interval: 1m
+    input_series:
+      - {series: 'tally_repair_age_seconds{job="tally", instance="a"}', values: Inf Inf Inf 5+60x70}
+    alert_rule_test:
+      - {alertname: TallyNodeRepaired, eval_time: 2m}
+      - alertname: TallyNodeRepaired
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: tally, instance: a, severity: warning}
+            exp_annotations:
+              summary: a was damaged, and has replaced its data.
+              action: Check its disk, and see "A damaged node".
+      - {alertname: TallyNodeRepaired, eval_time: 65m}

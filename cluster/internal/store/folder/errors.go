@@ -32,9 +32,21 @@ func (f *Folder) Unreadable(name string, cause error) error {
 	case errors.Is(cause, fs.ErrNotExist):
 		cause = errors.New("the file is missing")
 	}
-	return fmt.Errorf("data directory %s is damaged: %s: %w; move the directory aside and start the node empty with --join, or restore a backup",
-		f.Path, name, oneLine{cause})
+	return &Damage{Path: f.Path, File: name, Cause: oneLine{cause}}
 }
+
+// Damage is the error about a file that is not as the node wrote it.
+type Damage struct {
+	Path, File string
+	Cause      error
+}
+
+func (d *Damage) Error() string {
+	return fmt.Sprintf("data directory %s is damaged: %s: %v; move the directory aside and start the node empty with --join, or restore a backup",
+		d.Path, d.File, d.Cause)
+}
+
+func (d *Damage) Unwrap() error { return d.Cause }
 
 // Unwritable explains a write that the disk refused.
 func (f *Folder) Unwritable(cause error) error { return unwritable(f.Path, cause) }

@@ -30,6 +30,10 @@ type Identity struct {
 	Removed     bool             `json:"removed"`
 	Outdated    bool             `json:"outdated"` // the directory was found to be an old copy
 	Members     []members.Listed `json:"members"`  // the member table as last known
+
+	Repair    members.Repair `json:"repair,omitzero"`
+	Replacing bool           `json:"replacing,omitzero"` // the other files are still the damaged node's
+	Unsettled int            `json:"unsettled,omitzero"` // repairs since a node in this directory last caught up
 }
 
 type record struct {

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"tally/cluster"
@@ -34,12 +33,4 @@ func (b Backups) Summary() string {
 		return every
 	}
 	return last + "; " + every
-}
-
-// backupAgeSeconds is infinite while there is no backup, so that any alert on the age fires.
-func backupAgeSeconds(status cluster.BackupStatus) float64 {
-	if status.Last.TimeMs == 0 {
-		return math.Inf(1)
-	}
-	return status.Age.Seconds()
 }

@@ -9,7 +9,7 @@ import (
 func TestANodeThatIsStartingIsAliveAndNotReady(t *testing.T) {
 	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusServiceUnavailable} {
 		answer := httptest.NewRecorder()
-		if NewGate().ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil)); answer.Code != want {
+		if NewGate("starting").ServeHTTP(answer, httptest.NewRequest(http.MethodGet, path, nil)); answer.Code != want {
 			t.Errorf("%s: %d, want %d", path, answer.Code, want)
 		}
 	}

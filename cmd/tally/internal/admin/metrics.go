@@ -1,7 +1,9 @@
 package admin
 
 import (
+	"math"
 	"strconv"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -42,7 +44,8 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("failures_tolerated", "How many more voters may fail without an outage.", float64(status.FailuresTolerated))
 	gauge("warnings", "Warnings in this node's status.", float64(len(status.Warnings)))
 	gauge("backup_interval_seconds", "The value of --backup-every; 0 if automatic backups are off.", status.Backups.Every.Seconds())
-	gauge("backup_age_seconds", "Age of the last good automatic backup; infinite if there is none.", backupAgeSeconds(status.Backups))
+	gauge("backup_age_seconds", "Age of the last good automatic backup; infinite if there is none.", ageSeconds(status.Backups.Age, status.Backups.Last.TimeMs > 0))
+	gauge("repair_age_seconds", "Time since this node replaced its damaged data; infinite if it never has.", ageSeconds(status.RepairAge, status.Repaired))
 	for _, member := range status.Members {
 		// A wiped node shares its name with its old self for a while, so the name alone is not unique.
 		labels := prometheus.Labels{"member": member.Name, "id": member.ID}
@@ -68,6 +71,14 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	counter("once_repeats_total", "ONCE commands answered from memory.", float64(state.OnceRepeats))
 	counter("once_conflicts_total", "ONCE commands refused because their ID was used for another command.", float64(state.OnceConflicts))
 	counter("panics_total", "Commands that panicked and were answered with an error.", float64(state.Panics))
+}
+
+// ageSeconds is infinite for what never happened, so that an alert on the age needs no special case.
+func ageSeconds(age time.Duration, happened bool) float64 {
+	if !happened {
+		return math.Inf(1)
+	}
+	return age.Seconds()
 }
 
 func oneIf(truth bool) float64 {

@@ -55,6 +55,8 @@ type Member struct {
 	SnapshotSentBytes int64 `json:"snapshot_sent_bytes,omitzero"`
 	SnapshotBytes     int64 `json:"snapshot_bytes,omitzero"`
 	HashedBytes       int64 `json:"hashed_bytes,omitzero"`
+
+	RepairedMs int64 `json:"repaired_ms"` // when it took the place of a damaged node, or 0
 }
 
 // The roles of a Member.
@@ -116,6 +118,7 @@ func (a *Admin) status() Status {
 			Health: health, Lag: member.Lag, Version: member.Version, FeatureLevel: member.Level,
 			WantedRole: wantedRole(member.WantedRole), CaughtUp: &member.CaughtUp,
 			SnapshotSentBytes: member.SnapshotSentBytes, SnapshotBytes: member.SnapshotBytes, HashedBytes: member.HashedBytes,
+			RepairedMs: member.RepairedMs,
 		})
 		if member.ID == node.MasterID {
 			status.Master = member.Name
