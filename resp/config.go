@@ -71,6 +71,7 @@ const (
 // Config describes a Server. Only Backend is required.
 type Config struct {
 	Backend  Backend
+	Replica  Replica // without one, journals can't be read
 	Operator Operator
 
 	// RequestTimeout is how long a command waits for a quorum; 2.5 s if zero. A longer one rides out

@@ -58,6 +58,11 @@ func locals() map[string]local {
 		"psubscribe":   {patterns.subscribe, notInMulti | subscriber},
 		"unsubscribe":  {channels.unsubscribe, notInMulti | subscriber},
 		"punsubscribe": {patterns.unsubscribe, notInMulti | subscriber},
+		"xlen":         {(*conn).readJournal, notInMulti},
+		"xrange":       {(*conn).readJournal, notInMulti},
+		"xrevrange":    {(*conn).readJournal, notInMulti},
+		"xread":        {(*conn).readJournal, notInMulti},
+		"history":      {(*conn).readJournal, notInMulti},
 		"tally":        {(*conn).operate, notInMulti},
 	}
 }

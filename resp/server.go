@@ -40,6 +40,7 @@ type Server struct {
 	master    masterState
 	denials   denialLog
 	lastWatch atomic.Uint64
+	blocked   atomic.Int32   // connections that wait in an XREAD
 	warnings  rate.Sometimes // so that clients cannot flood the log
 
 	sweptUsers fsm.Users // as wakeDeleted last saw them

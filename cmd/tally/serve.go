@@ -121,7 +121,7 @@ func (s setup) serve(ctx context.Context) error {
 	built := make(chan struct{})
 	operator := admin.New(node, func() uint64 { <-built; return server.CommandsServed() }, metrics, version)
 	defer operator.Close()
-	front.Backend, front.Operator, front.Metrics = backend{node}, operator.Command, metrics
+	front.Backend, front.Replica, front.Operator, front.Metrics = backend{node}, node, operator.Command, metrics
 	server = resp.NewServer(front)
 	close(built)
 	routes.Open(operator)

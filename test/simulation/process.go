@@ -62,7 +62,7 @@ func (p *process) serve(signal context.Context, config cluster.Config) error {
 	}
 	defer node.Close()
 	p.node.Store(node)
-	server := resp.NewServer(resp.Config{Backend: backend{node}, Logger: config.Logger})
+	server := resp.NewServer(resp.Config{Backend: backend{node}, Replica: node, Logger: config.Logger})
 	go func() { _ = server.Serve(listener) }()
 	select {
 	case <-signal.Done():

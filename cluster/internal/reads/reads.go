@@ -5,8 +5,11 @@ package reads
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"tally/cluster/internal/timing"
 	"tally/fsm"
@@ -28,10 +31,16 @@ type Reader struct {
 	ctx       context.Context // ends with the node
 	config    Config
 	confirmed atomic.Uint64 // an index that a leader has applied; every later leader starts beyond it
+	views     *semaphore.Weighted
+
+	mu       sync.Mutex
+	lookouts map[fsm.JournalEnd]*lookout
 }
 
 // New gives a reader that works until ctx ends.
-func New(ctx context.Context, config Config) *Reader { return &Reader{ctx: ctx, config: config} }
+func New(ctx context.Context, config Config) *Reader {
+	return &Reader{ctx: ctx, config: config, views: semaphore.NewWeighted(maxViews), lookouts: map[fsm.JournalEnd]*lookout{}}
+}
 
 // CatchUp waits until the replica holds all that any client had seen before the call.
 func (r *Reader) CatchUp(deadline time.Time) error {

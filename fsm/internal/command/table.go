@@ -142,6 +142,7 @@ func table() []family {
 			{"unsealprefix", 2, write | adminOnly | noAtomic, noKeys, 2, unsealPrefix, "Opens a sealed prefix to writes again."},
 		}},
 		{"billing", journalRows()},
+		{"stream", journalReadRows()},
 		{"scripting", []row{
 			{"eval", -3, scripted | mayWrite, countedKeys(2, 1), 1, eval, "Runs a Lua script."},
 			{"evalsha", -3, scripted | mayWrite, countedKeys(2, 1), 1, evalSHA, "Runs a cached Lua script."},
