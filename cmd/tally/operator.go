@@ -19,6 +19,8 @@ type operatorCommands struct {
 	Restore restoreCmd `cmd:"" help:"Found a new cluster of one from a backup (offline)."`
 	Recover recoverCmd `cmd:"" help:"Make a survivor the sole member, after a majority is gone for good (offline)."`
 	Export  exportCmd  `cmd:"" help:"Write the keys and their content as CSV or JSON Lines."`
+	History historyCmd `cmd:"" help:"Show each change to a key, from its journal."`
+	Journal journalCmd `cmd:"" help:"Create, list, drop and read journals."`
 	Import  importCmd  `cmd:"" help:"Copy keys from a live Redis or Valkey."`
 	Verify  verifyCmd  `cmd:"" help:"Check that all members hold the same data."`
 	Bench   benchCmd   `cmd:"" help:"Measure rate and latency on a cluster or any Redis, and check that the counters add up."`
