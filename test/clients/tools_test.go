@@ -64,7 +64,8 @@ func TestRedisBenchmark(t *testing.T) {
 	benchmark := func(args ...string) string {
 		return succeed(t, rig.Command{Args: append([]string{"redis-benchmark", "-h", node.Host, "-p", port(node), "--csv"}, args...)})
 	}
-	expectContains(t, benchmark("-n", "1000", "-t", "ping,set,get,incr,hset,mset"), "PING_INLINE", "SET", "GET", "INCR", "HSET", "MSET")
+	// It stops at the first error, and MSET is the last of its default tests.
+	expectContains(t, benchmark("-n", "1000"), "PING_INLINE", "INCR", "LPUSH", "RPOP", "SADD", "HSET", "SPOP", "ZADD", "ZPOPMIN", "LRANGE_600", "MSET")
 	expectContains(t, benchmark("-n", "16000", "-t", "incr", "-P", "16"), "INCR")
 	if count := node.Counter("counter:__rand_int__"); count < 17000 {
 		t.Errorf("17000 INCRs counted %d", count)
