@@ -168,7 +168,9 @@ func (s *Snapshot) Each(visit func(Record) error) error {
 	if s.ledger.err != nil {
 		return s.ledger.err
 	}
-	return s.keyspace.Each(func(item keyspace.Item) error {
-		return visit(Record{item.DB, item.Key, item.Field, item.Text, Type(item.Kind.String()), item.DeadlineMs, item.Sealed})
-	})
+	return s.keyspace.Each(func(item keyspace.Item) error { return visit(recordOf(item)) })
+}
+
+func recordOf(item keyspace.Item) Record {
+	return Record{item.DB, item.Key, item.Field, item.Text, Type(item.Kind.String()), item.DeadlineMs, item.Sealed}
 }

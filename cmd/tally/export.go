@@ -8,7 +8,6 @@ import (
 
 	"tally/cmd/tally/internal/export"
 	"tally/cmd/tally/internal/remote"
-	"tally/fsm"
 	"tally/internal/printable"
 )
 
@@ -17,6 +16,7 @@ type exportCmd struct {
 	DB            *int          `name:"db" placeholder:"N" help:"Only this database (default: all)."`
 	Format        export.Format `default:"csv" enum:"csv,jsonl" help:"csv or jsonl."`
 	RequireSealed bool          `help:"Fail, and write no row, if a matching key is not sealed."`
+	At            *instant      `placeholder:"TIME" help:"Write what an export would have given then, from the journals: RFC 3339, or Unix milliseconds."`
 	connectionFlags
 }
 
@@ -25,17 +25,20 @@ func (exportCmd) Help() string {
 
 In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe, as does text that starts with one; negative numbers stay numbers. JSON Lines is exact: values are strings, and bytes that are not UTF-8 appear as key_base64, field_base64 or value_base64.
 
+--at is refused if the time is in the future, if a matching key has no journal, or if a journal doesn't reach back that far. It can't know of a key without a journal that has since been deleted.
+
 Use the output only if the exit status is 0.
 
 ` + onlineExitHelp
 }
 
 func (c *exportCmd) Run(ctx context.Context) error {
-	options := export.Options{Format: c.Format, Match: c.Match, DB: export.AllDatabases, RequireSealed: c.RequireSealed}
+	options := export.Options{Format: c.Format, Match: c.Match, DB: export.AllDatabases, RequireSealed: c.RequireSealed, AtMs: (*int64)(c.At)}
 	if c.DB != nil {
-		if options.DB = *c.DB; options.DB < 0 || options.DB >= fsm.Databases {
-			return operatorError{statusUsage, fmt.Errorf("--db must be from 0 to %d", fsm.Databases-1)}
+		if err := checkDB(*c.DB); err != nil {
+			return err
 		}
+		options.DB = *c.DB
 	}
 	return c.run(ctx, func(cluster remote.Cluster) error {
 		var out io.Writer = terminalRows{}

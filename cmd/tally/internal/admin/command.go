@@ -55,7 +55,7 @@ var subcommands = []subcommand{
 	{"LEADER TRANSFER", 0, 1, true, change(applied(Node.TransferLeader)), "[<name>]", "Hand leadership to another voter."},
 	{"VERIFY", 0, 2, false, (*Admin).verify, "[TIMEOUT <milliseconds>]", "Return each member's digest of one log position, as JSON."},
 	{"BACKUP", 0, 0, true, (*Admin).backup, "", "Stream a backup. It takes many replies: use 'tally backup'."},
-	{"EXPORT", 0, 8, false, (*Admin).export, "[FORMAT csv|jsonl] [MATCH <pattern>] [DB <index>] [REQUIRE SEALED]", "Stream the counters. It takes many replies: use 'tally export'."},
+	{"EXPORT", 0, 10, false, (*Admin).export, "[FORMAT csv|jsonl] [MATCH <pattern>] [DB <index>] [REQUIRE SEALED] [AT <unix-ms>]", "Stream the counters. It takes many replies: use 'tally export'."},
 }
 
 // Command answers TALLY, whose arguments are args, in RESP2. It returns an error only if out failed.

@@ -41,7 +41,7 @@ func (a *Admin) export(ctx context.Context, args []string, out io.Writer) error 
 		}
 		options.MayRead = snapshot.RightsOf(actor.From(ctx)).MayRead
 		rows, err := export.Write(pieces, snapshot, options)
-		if errors.Is(err, export.ErrNotSealed) {
+		if errors.Is(err, export.ErrNotSealed) || errors.Is(err, fsm.ErrUnknownPast) {
 			return 0, errorReply(CodeRefused + " " + err.Error())
 		}
 		return rows, err
@@ -66,6 +66,12 @@ func parseExport(args []string) (export.Options, error) {
 			if options.RequireSealed = strings.EqualFold(value, "sealed"); !options.RequireSealed {
 				return options, errSyntax
 			}
+		case "AT":
+			atMs, err := strconv.ParseInt(value, 10, 64)
+			if err != nil || atMs < 0 {
+				return options, errorReply("ERR AT takes Unix milliseconds")
+			}
+			options.AtMs = &atMs
 		case "DB":
 			db, err := strconv.Atoi(value)
 			if err != nil || db < 0 || db >= fsm.Databases {

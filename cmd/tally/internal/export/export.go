@@ -7,7 +7,6 @@ import (
 	"io"
 
 	"tally/fsm"
-	"tally/internal/glob"
 )
 
 // Format is the form of an export.
@@ -42,11 +41,18 @@ type Options struct {
 	RequireSealed bool
 	// MayRead says which keys the export may know of. If it is nil, that is all.
 	MayRead func(key []byte) bool
+	// AtMs, unless it is nil, asks for the rows of an earlier time. The source must be a Past.
+	AtMs *int64
 }
 
 // Source yields the records to export. A *fsm.Snapshot is one.
 type Source interface {
 	Each(visit func(fsm.Record) error) error
+}
+
+// Past is a Source that has journals. A *fsm.Snapshot is one.
+type Past interface {
+	EachAt(timeMs int64, selected fsm.Selection, visit func(fsm.Record) error) error
 }
 
 // Write sends the selected records to out and returns their number. Each write holds whole rows, or is empty.
@@ -72,34 +78,4 @@ func requireSealed(record fsm.Record) error {
 		return nil
 	}
 	return fmt.Errorf("the key %q in database %d is %w", record.Key[:min(len(record.Key), maxQuotedBytes)], record.DB, ErrNotSealed)
-}
-
-// pass adds the selected records to a chunk, which it flushes now and then, and at the end.
-func pass(out io.Writer, source Source, options Options, chunk *chunk) error {
-	pattern := []byte(options.Match)
-	records, steps := 0, int64(0)
-	err := source.Each(func(record fsm.Record) error {
-		if (options.DB == AllDatabases || options.DB == record.DB) && (options.MayRead == nil || options.MayRead(record.Key)) {
-			budget := int64(chunkMatchSteps)
-			matched, finished := glob.MatchWithin(pattern, record.Key, &budget)
-			if !finished {
-				return fmt.Errorf("the pattern takes too long to match a key of %d bytes", len(record.Key))
-			}
-			steps += chunkMatchSteps - budget
-			if matched {
-				if err := chunk.add(record); err != nil {
-					return err
-				}
-			}
-		}
-		if records++; records < chunkRecords && steps < chunkMatchSteps && chunk.text.Len() < chunkBytes {
-			return nil
-		}
-		records, steps = 0, 0
-		return chunk.flush(out)
-	})
-	if err != nil {
-		return err
-	}
-	return chunk.flush(out)
 }

@@ -52,6 +52,9 @@ func (c Cluster) Export(ctx context.Context, out io.Writer, options export.Optio
 	if options.DB != export.AllDatabases {
 		args = append(args, "DB", strconv.Itoa(options.DB))
 	}
+	if options.AtMs != nil {
+		args = append(args, "AT", strconv.FormatInt(*options.AtMs, 10))
+	}
 	if options.RequireSealed {
 		args = append(args, "REQUIRE", "SEALED")
 	}
