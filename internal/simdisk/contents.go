@@ -56,6 +56,7 @@ func (d *directory) losePower(survives func() bool) {
 type file struct {
 	data, synced []byte
 	unsynced     []extent
+	flaws        []int // the offsets of bytes that read wrong
 }
 
 type extent struct{ from, to int }
@@ -67,6 +68,7 @@ func grown(data []byte, size int) []byte {
 func (f *file) write(data []byte, offset int) {
 	f.data = grown(f.data, offset+len(data))
 	copy(f.data[offset:], data)
+	f.flaws = slices.DeleteFunc(f.flaws, func(at int) bool { return at >= offset && at < offset+len(data) })
 	f.unsynced = append(f.unsynced, extent{offset, offset + len(data)})
 }
 

@@ -126,6 +126,7 @@ func (h *fileHandle) ReadAt(buffer []byte, offset int64) (n int, err error) {
 			return fs.ErrClosed
 		}
 		n, err = bytes.NewReader(h.file.data).ReadAt(buffer, offset)
+		h.file.garble(buffer[:n], int(offset))
 		return err
 	})
 	return n, err

@@ -1,5 +1,5 @@
 // Package simdisk is a disk in memory, for tests. It knows what has been synced,
-// so it can lose power, and it can be slow, hang, fill up and fail. It waits
+// so it can lose power, and it can be slow, hang, fill up, fail and garble. It waits
 // only on channels and timers, so it works inside testing/synctest.
 package simdisk
 
@@ -46,6 +46,7 @@ type Disk struct {
 	resumed            chan struct{} // not nil while the disk hangs
 	failing            bool
 	capacity           int64
+	flawed             []*file
 }
 
 // New returns an empty disk of 1 TiB. The seed decides its delays and what a power loss spares.

@@ -27,6 +27,7 @@ func (w *world) conclude() {
 		w.load.Abandon()
 	default:
 		w.audit()
+		w.expect("a recent backup", expectBound, w.backupIsRecent)
 		w.expect("all replicas at one index", expectBound, w.compareAll)
 	}
 	if err := w.load.Surprise(); err != nil {

@@ -66,6 +66,8 @@ func (m *machine) beforeDiskOp(op simdisk.Op) {
 
 func momentOf(op simdisk.Op) string {
 	switch {
+	case strings.HasPrefix(op.Name, "damaged."):
+		return scenario.MomentRepair
 	case strings.HasPrefix(op.Name, "snapshot"), strings.HasPrefix(op.Name, "ledger-"):
 		return scenario.MomentSnapshot
 	case strings.HasPrefix(op.Name, "vote"):

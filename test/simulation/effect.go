@@ -57,6 +57,7 @@ type condition struct {
 	syncFaults, hangFaults faults
 	spaceFaults            faults
 	traps                  faults
+	damageFaults           faults
 
 	links [scenario.MaxNodes]linkCondition
 }
@@ -95,6 +96,9 @@ func (w *world) reconcile() {
 		m.disk.SetSyncDelay(c.syncTime/2, c.syncTime)
 		m.disk.SetHung(c.diskHung || c.paused)
 		m.disk.SetCapacity(c.capacityBytes)
+		if !m.damaged() {
+			m.disk.Mend()
+		}
 		m.host.Load().SetPaused(c.paused)
 		w.load.SetReadOnly(m, c.readOnly)
 		for i, link := range c.links {

@@ -66,7 +66,8 @@ func (f Figures) FaultCount() (sum int) {
 func (f Figures) Unreached() []string {
 	return slices.DeleteFunc([]string{
 		"snapshot-installed", "snapshot-over-tail", "stale-snapshot", "batch-resent", "entries-refused",
-		"vote-outside-configuration", "non-voter-campaign", "early-campaign", "late-timeout-now", "appends-lost", electionDuringChange,
+		"vote-outside-configuration", "non-voter-campaign", "early-campaign", "late-timeout-now", "appends-lost",
+		"repair-waits", "repaired", electionDuringChange,
 		revocationHeld,
 	}, func(event string) bool { return f.Events[event] > 0 })
 }

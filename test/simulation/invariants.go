@@ -38,6 +38,9 @@ func newInvariants() invariants {
 // checkProgress requires that nothing moves backward. Only the term must outlast a restart, which replays the log.
 func (w *world) checkProgress(m *machine, before cluster.Status) {
 	now, p := m.status, m.process.Load()
+	if w.noteRepair(m, before) {
+		return
+	}
 	if m.observed != p {
 		before.AppliedIndex, before.Configuration.Index = 0, 0
 	}

@@ -16,6 +16,8 @@ import (
 )
 
 const (
+	dataDir = "data"
+
 	clientPort = 6379
 	peerPort   = 7379
 	gossipPort = 7946
@@ -39,6 +41,7 @@ type machine struct {
 	process   atomic.Pointer[process] // the latest; nil once its exit has been judged
 	condition atomic.Pointer[condition]
 	servedAt  atomic.Int64 // when the latest probe that succeeded was sent, in Unix nanoseconds
+	mayBeNew  atomic.Bool  // a repair has begun, and no running node has been seen since
 
 	// The rest is the director's.
 	inUse           bool
@@ -104,7 +107,7 @@ func (m *machine) Connect() (*client.Conn, error) {
 func (m *machine) config(s scenario.Scenario) cluster.Config {
 	host := m.host.Load()
 	config := cluster.Config{
-		DataDir: "data", Name: m.name, Version: "simulated", BootstrapExpect: m.bootstrapExpect, MinFreeDiskBytes: minFreeDiskBytes,
+		DataDir: dataDir, Name: m.name, Version: "simulated", BootstrapExpect: m.bootstrapExpect, MinFreeDiskBytes: minFreeDiskBytes,
 		PeerListen: host.Addr(peerPort), GossipListen: host.Addr(gossipPort), ClientAddr: host.Addr(clientPort),
 		Host: cluster.Host{Disk: m.disk.Attach(), WallMs: m.wallMs},
 		Sizes: cluster.Sizes{

@@ -120,7 +120,8 @@ func (w *world) changeUnderWay() bool {
 	})
 }
 
-// hasLostMember reports whether the cluster still counts on a node whose disk is gone.
+// hasLostMember reports whether the cluster still counts on a node whose disk is gone, or may soon be.
 func (w *world) hasLostMember() bool {
-	return slices.ContainsFunc(slices.Concat(w.committed.Voters, w.committed.NonVoters), w.isLost)
+	return slices.ContainsFunc(slices.Concat(w.committed.Voters, w.committed.NonVoters), w.isLost) ||
+		slices.ContainsFunc(w.inUse(), func(m *machine) bool { return m.damaged() || m.mayBeNew.Load() })
 }

@@ -21,12 +21,13 @@ type process struct {
 	disk    *simdisk.Disk
 	node    atomic.Pointer[cluster.Node] // nil while it starts
 
-	life      context.Context // ends with a kill
-	endLife   context.CancelFunc
-	terminate context.CancelFunc // asks for a graceful stop
-	applied   atomic.Uint64      // its applied index when it last began to store a snapshot
-	dead      atomic.Bool
-	exitErr   atomic.Pointer[error] // set before dead, if it stopped by itself
+	life                 context.Context // ends with a kill
+	endLife              context.CancelFunc
+	terminate            context.CancelFunc // asks for a graceful stop
+	applied              atomic.Uint64      // its applied index when it last began to store a snapshot
+	dead                 atomic.Bool
+	exitErr              atomic.Pointer[error] // set before dead, if it stopped by itself
+	metDamage, repairing atomic.Bool
 
 	// What may excuse an exit. These are the director's.
 	metFullDisk, metStranger bool
@@ -42,9 +43,10 @@ func startProcess(m *machine, config cluster.Config, j *journal, wrap func(*netw
 	if config.Host.Network = p.sockets; wrap != nil {
 		config.Host.Network = wrap(p.sockets)
 	}
+	p.metDamage.Store(m.damaged())
 	m.process.Store(p)
 	go func() {
-		if err := p.serve(signal, config); err != nil && signal.Err() == nil {
+		if err := p.serveAndRepair(signal, m, config); err != nil && signal.Err() == nil {
 			p.exitErr.Store(&err)
 		}
 		p.kill(false)
@@ -56,6 +58,7 @@ func (p *process) serve(signal context.Context, config cluster.Config) error {
 	if err != nil {
 		return err
 	}
+	defer listener.Close()
 	node, err := cluster.StartContext(signal, config)
 	if err != nil {
 		return err

@@ -68,6 +68,7 @@ func (w *world) onEachMachine(verb scenario.Verb) func(*fault, *machine) {
 		scenario.HangDisk:    w.hangDisk,
 		scenario.LowDisk:     w.shrinkDisk,
 		scenario.FillDisk:    w.shrinkDisk,
+		scenario.Damage:      w.damage,
 		scenario.Join:        w.join,
 		scenario.Remove:      w.withdraw,
 		scenario.Demote:      w.withdraw,

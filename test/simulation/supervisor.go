@@ -18,6 +18,9 @@ const restartDelay = 200 * time.Millisecond
 func (w *world) supervise() {
 	for _, m := range w.machines {
 		p := m.process.Load()
+		if p != nil && p.repairing.Load() && !m.damaged() {
+			p.kill(false) // the disk has been mended
+		}
 		if p != nil && p.dead.Load() {
 			m.process.Store(nil)
 			if err := p.exitErr.Load(); err != nil {
@@ -44,6 +47,7 @@ func (w *world) judgeExit(m *machine, p *process, err error) {
 		w.erase(m)
 		m.inUse = false
 	case p.metFullDisk && strings.Contains(err.Error(), "no space left"):
+	case p.metDamage.Load() && isBeyondRepair(err):
 	case p.metStranger && strings.Contains(err.Error(), "another cluster"):
 	default:
 		w.violate("%s stopped without cause: %v", m, err)
@@ -54,12 +58,14 @@ func (w *world) judgeExit(m *machine, p *process, err error) {
 func (w *world) erase(m *machine) {
 	m.kill(false)
 	m.disk.Wipe()
+	m.mayBeNew.Store(false)
 	w.lostAt[m.status.ID] = time.Now()
 	m.status, m.bootstrapExpect = cluster.Status{}, 0
 }
 
 func (w *world) start(m *machine) {
 	config := m.config(w.scenario)
+	config.Backups = w.shelf.plan()
 	for _, other := range w.inUse() {
 		// An empty node may enter whichever cluster its --join leads to.
 		if other != w.strangers.displaced || m.status.ClusterID != "" {

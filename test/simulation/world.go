@@ -30,6 +30,7 @@ type world struct {
 	machines []*machine
 	clients  *network.Process
 	load     *workload.Workload
+	shelf    *shelf
 
 	scheduleTime time.Duration // stands still while a step waits
 	effects      []effect
@@ -48,6 +49,7 @@ type world struct {
 func newWorld(s scenario.Scenario, j *journal) *world {
 	seed := uint64(s.Seed)
 	w := &world{scenario: s, journal: j, random: rand.New(rand.NewPCG(seed, 1)), knowledge: newKnowledge(), invariants: newInvariants()}
+	w.shelf = &shelf{journal: j, backups: map[string]bool{}}
 	net := network.New(seed, s.Latency)
 	host := func(subnet, number int) *network.Host {
 		return net.AddHost(netip.AddrFrom4([4]byte{127, 0, byte(subnet), byte(number)}))

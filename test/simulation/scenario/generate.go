@@ -17,7 +17,7 @@ func weights() []weighted {
 	return []weighted{
 		{Crash, 1.5}, {PowerLoss, 1}, {Stop, 0.3}, {Pause, 6}, {Wipe, 0.5}, {CrashAt, 0.3}, {PowerLossAt, 0.7},
 		{JumpClock, 4}, {Move, 0.1}, {Swap, 0.1}, {Stranger, 0.15},
-		{SlowDisk, 5}, {HangDisk, 5}, {LowDisk, 0.25}, {FillDisk, 0.25},
+		{SlowDisk, 5}, {HangDisk, 5}, {LowDisk, 0.25}, {FillDisk, 0.25}, {Damage, 0.5},
 		{Isolate, 5}, {Cut, 4}, {CutOneWay, 5}, {Delay, 6}, {LosePackets, 0.5}, {Reset, 7},
 		{Lose, 1}, {LoseAnswers, 1}, {Hold, 4}, {Repeat, 6}, {Reorder, 5},
 		{Join, 1}, {Remove, 1}, {Demote, 1.5}, {Promote, 1.5}, {Transfer, 3},
@@ -135,6 +135,9 @@ func (g generator) steps() []Step {
 		step.After, step.Nodes = g.between(30*time.Millisecond, 150*time.Millisecond), Same
 		return []Step{stall, step, {Verb: Isolate, Nodes: Same, For: g.between(time.Second, 5*time.Second)}}
 	}
+	if step.Verb == Damage {
+		return append([]Step{step}, g.revealDamage(step.For)...)
+	}
 	if step.Verb.changesMembers() && g.IntN(2) == 0 {
 		return append([]Step{step, {Verb: AwaitChange}}, g.interruptChange()...)
 	}
@@ -152,6 +155,13 @@ func (g generator) interruptChange() []Step {
 	}
 	// Only the member whom it concerns gets it.
 	return []Step{{Verb: Isolate, Nodes: Same + "," + Proposer, For: 100 * time.Millisecond}, {After: 50 * time.Millisecond, Verb: PowerLoss, Nodes: Proposer, For: lasting}}
+}
+
+// revealDamage mostly restarts the damaged nodes, since a running one reads little. Some then fail in the midst of their repair.
+func (g generator) revealDamage(lasting time.Duration) []Step {
+	restart := Step{Verb: Crash, Nodes: Same, For: 10 * time.Millisecond}
+	trap := Step{Verb: oneOf(g, CrashAt, PowerLossAt), Nodes: Same, Word: oneOf(g, MomentRepair, MomentIdentity, MomentCompaction), For: lasting}
+	return []Step{restart, trap}[:g.IntN(3)]
 }
 
 // strandTail has a leader die with many entries that nobody else has: each batch that is sent again adds one.
@@ -180,6 +190,8 @@ func (g generator) step(verb Verb) Step {
 			s.Nodes, s.Amount = g.farClock, farJump
 		}
 		s.Amount *= oneOf[time.Duration](g, 1, -1)
+	case Damage:
+		s.Nodes, s.Word, s.For = oneOf(g, s.Nodes, s.Nodes, "any,any", "leader,any"), oneOf(g, files()...), g.between(time.Second, 10*time.Second)
 	case SlowDisk:
 		s.Amount = g.between(5*time.Millisecond, 200*time.Millisecond)
 	case Cut, CutOneWay, LosePackets, Reset, Delay:

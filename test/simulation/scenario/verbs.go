@@ -30,6 +30,7 @@ const (
 	HangDisk Verb = "hang-disk"
 	LowDisk  Verb = "low-disk"  // below the node's reserve
 	FillDisk Verb = "fill-disk" // to the last byte
+	Damage   Verb = "damage"    // a byte of a file
 )
 
 // Faults of links. Isolate and Cut work in both directions, the others from the first selector to the second.
@@ -85,11 +86,15 @@ const (
 	MomentSnapshot   = "snapshot"
 	MomentCompaction = "compaction"
 	MomentIdentity   = "identity"
+	MomentRepair     = "repair"
 )
 
 func moments() []string {
-	return []string{MomentAppend, MomentVote, MomentSnapshot, MomentCompaction, MomentIdentity}
+	return []string{MomentAppend, MomentVote, MomentSnapshot, MomentCompaction, MomentIdentity, MomentRepair}
 }
+
+// files are the starts of the names of those that Damage can strike.
+func files() []string { return []string{"log", "vote", "snapshot", "ledger", "identity"} }
 
 func requestKinds() []string {
 	kinds := []string{Some}
@@ -126,6 +131,8 @@ func (s *Step) arguments() (fields []field, known bool) {
 		return []field{nodes}, true
 	case CrashAt, PowerLossAt:
 		return []field{nodes, word("MOMENT", &s.Word, moments())}, true
+	case Damage:
+		return []field{nodes, word("FILE", &s.Word, files())}, true
 	case SlowDisk:
 		return []field{nodes, amount}, true
 	case JumpClock:
