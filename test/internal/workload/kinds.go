@@ -40,7 +40,7 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{name: "counter", read: get, write: increment},
+	{name: "counter", read: get, write: increment, writeAtLevel2: incrementBesideBriefID},
 	{name: "hash", read: func(key string) []string { return []string{"HMGET", key, "a", "b"} }, write: incrementField},
 	{name: "transfer", read: getAccounts, write: transfer, writeAtLevel2: transferAtomically},
 	{name: "window", expires: true, timed: true, read: get, write: window(shortWindowMs)},

@@ -5,7 +5,8 @@ const (
 	// lostEntries also covers a node that finds its log damaged, and raft's panic at a log that contradicts what it has applied.
 	lostEntries = wrongHistory + `|stopped without cause|the process died|moved backward`
 
-	replication = "cluster/internal/consensus/replication.go"
+	consensus   = "cluster/internal/consensus/"
+	replication = consensus + "replication.go"
 	remedies    = "cluster/internal/remedy/remedy.go"
 )
 
@@ -33,7 +34,27 @@ func bugs() []Bug {
 			{"fsm/machine.go", `case p.batch.Sequence == origin.sequence && len(origin.result) > 0:`, `case false:`},
 		}},
 		{"once-not-in-snapshot", wrongHistory, []edit{
-			{"fsm/internal/keyspace/once.go", `f.databases[i].receipts.Write(from, f.nowMs, add)`, `error(nil)`},
+			{"fsm/internal/receipts/records.go", `s.generation, s.used = in.Uint(), in.Bool()`, `s.generation, s.used = in.Uint()+1, in.Bool()`},
+		}},
+		{"id-lasts-until-swept", `an ID did not end at its deadline|hold different states`, []edit{
+			{"fsm/internal/receipts/set.go", `if !ok || r.DeadlineMs < nowMs {`, `if !ok {`},
+		}},
+		// The checkpoint is taken some entries late, and the check for that is off.
+		{"ledger-ahead", wrongHistory, []edit{
+			{"internal/ledger/guard.go", `g.writtenAt != index {`, `false {`},
+			{consensus + "raft.go", `&replica{`, `&replica{turn: make(chan struct{}, 1),`},
+			{consensus + "replica.go", `type replica struct {`, `type replica struct { turn chan struct{}`},
+			{consensus + "replica.go", `r.applying.Store(true)`, `r.turn <- struct{}{}; defer func() { <-r.turn }(); r.applying.Store(true)`},
+			{consensus + "snapshot.go", `import (`, `import ("time"`},
+			{consensus + "snapshot.go", `	if err := sink.(*snapshots.Sink).SetLedger(p.ledger); err != nil {`, `
+				time.Sleep(20 * time.Millisecond)
+				p.replica.turn <- struct{}{}
+				late, err := p.replica.ledger.Load().Checkpoint()
+				if <-p.replica.turn; err != nil {
+					return err
+				}
+				defer late.Release()
+				if err := sink.(*snapshots.Sink).SetLedger(late); err != nil {`},
 		}},
 		{"trusted-clock", `the history of (long-window|once)-\d+ is not linearizable`, []edit{
 			{"cluster/internal/clock/clock.go", `if distance(own.WallMs, timeMs) <= ToleranceMs {`, `if true {`},
