@@ -18,14 +18,15 @@ import (
 )
 
 var (
-	rowNames = flag.String("rows", "", "rows to measure, with commas between them, or all, or headline")
-	pairs    = flag.Int("pairs", 5, "runs of each system in a comparison")
-	seconds  = flag.Float64("seconds", 2, "length of each run")
-	repeats  = flag.Int("repeats", 3, "measurements in the rows restart, snapshot and flood")
-	kills    = flag.Int("kills", 20, "leaders to stop in the rows sigkill, sigstop and sigterm")
-	minutes  = flag.Float64("minutes", 10, "length of the row elections")
-	millions = flag.Float64("millions", 10, "keys in the rows scale, restart, snapshot, flood and flush; memory and disk have a fifth as many")
-	plotPath = flag.String("plot", "../../docs/latency.svg", "where the row latency draws, from this package's directory")
+	rowNames   = flag.String("rows", "", "rows to measure, with commas between them, or all, headline or ledger")
+	pairs      = flag.Int("pairs", 5, "runs of each system in a comparison")
+	seconds    = flag.Float64("seconds", 2, "length of each run")
+	repeats    = flag.Int("repeats", 3, "measurements in the rows restart, snapshot and flood, and those with IDs")
+	kills      = flag.Int("kills", 20, "leaders to stop in the rows sigkill, sigstop and sigterm")
+	minutes    = flag.Float64("minutes", 10, "length of the row elections")
+	millions   = flag.Float64("millions", 10, "keys in the rows scale, restart, snapshot, flood and flush; memory and disk have a fifth as many")
+	idMillions = flag.Float64("id-millions", 20, "ONCE IDs in the rows whose names start with id")
+	plotPath   = flag.String("plot", "../../docs/latency.svg", "where the row latency draws, from this package's directory")
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -33,11 +34,12 @@ func TestMain(m *testing.M) { rig.Main(m) }
 // A finding is one line of the table.
 type finding struct{ what, target, measured, detail string }
 
-// A row has one of the two ways to measure.
+// A row has one of the three ways to measure.
 type row struct {
 	name    string
 	alone   func(*testing.T) []finding
-	onLarge func(*loaded) []finding // these share one cluster of many keys, after all others and in this order
+	onLarge func(*loaded) []finding  // these share one cluster of many keys, after all others and in this order
+	onIDs   func(*withIDs) []finding // and these one of many ONCE IDs
 }
 
 var rows = []row{
@@ -53,6 +55,7 @@ var rows = []row{
 	{name: "get", alone: getAgainstIncr},
 	{name: "limiter", alone: limiterAgainstIncr},
 	{name: "once", alone: onceAgainstIncr},
+	{name: "unjournaled", alone: incrBesideJournalsAndSeals},
 	{name: "sigkill", alone: pauseAfter("SIGKILL", "median 0.3 s, worst 1 s, no error", func(n *rig.Node) { n.Kill() })},
 	{name: "sigstop", alone: pauseAfter("SIGSTOP", "", (*rig.Node).Freeze)},
 	{name: "sigterm", alone: pauseAfter("SIGTERM", "median 0.25 s", (*rig.Node).Terminate)},
@@ -65,9 +68,16 @@ var rows = []row{
 	{name: "flood", onLarge: latencyWhileAllAreDue},
 	{name: "snapshot", onLarge: latencyWhileLeaderSnapshots},
 	{name: "flush", onLarge: diskAfterFlush},
+	{name: "idsize", onIDs: memoryAndDiskOfIDs},
+	{name: "idscale", onIDs: tenTimesTheLedger},
+	{name: "idrate", onIDs: onceBesideManyIDs},
+	{name: "idpipeline", onIDs: pipelinedOnceBesideRelease1},
+	{name: "idjoin", onIDs: joinBesideManyIDs},
 }
 
 const headlineRows = "client1,clients50,pipeline,clients500,half,sigkill,elections,memory,disk,restart,flood,flush"
+
+const ledgerRows = "unjournaled,idsize,idscale,idrate,idpipeline,idjoin"
 
 // A report gathers the table, and prints each part as it comes.
 type report struct {
@@ -88,13 +98,16 @@ func TestPerformance(t *testing.T) {
 		t.Skip("give -rows all")
 	}
 	var r report
-	var large []row
+	var large, ids []row
 	for _, row := range chosenRows(t) {
-		if row.alone == nil {
+		switch {
+		case row.onLarge != nil:
 			large = append(large, row)
-			continue
+		case row.onIDs != nil:
+			ids = append(ids, row)
+		default:
+			t.Run(row.name, func(t *testing.T) { r.add(row.name, func() []finding { return row.alone(t) }) })
 		}
-		t.Run(row.name, func(t *testing.T) { r.add(row.name, func() []finding { return row.alone(t) }) })
 	}
 	if len(large) > 0 {
 		t.Run("large", func(t *testing.T) {
@@ -102,6 +115,16 @@ func TestPerformance(t *testing.T) {
 			r.add("loading", func() []finding { l = startLoaded(t, manyKeys()); return nil })
 			for _, row := range large {
 				r.add(row.name, func() []finding { return row.onLarge(l) })
+			}
+			l.check()
+		})
+	}
+	if len(ids) > 0 {
+		t.Run("ids", func(t *testing.T) {
+			var l *withIDs
+			r.add("loading IDs", func() []finding { l = startWithIDs(t, manyIDs()); return nil })
+			for _, row := range ids {
+				r.add(row.name, func() []finding { return row.onIDs(l) })
 			}
 			l.check()
 		})
@@ -123,7 +146,7 @@ func chosenRows(t *testing.T) []row {
 	for _, row := range rows {
 		known = append(known, row.name)
 	}
-	names := strings.Split(strings.ReplaceAll(*rowNames, "headline", headlineRows), ",")
+	names := strings.Split(strings.NewReplacer("headline", headlineRows, "ledger", ledgerRows).Replace(*rowNames), ",")
 	for _, name := range names {
 		if !slices.Contains(known, name) {
 			t.Fatalf("no row %q among %s", name, strings.Join(known, ","))

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync/atomic"
 
 	"tally/cmd/tally/internal/redisconn"
 	"tally/cmd/tally/internal/remote"
@@ -35,10 +34,11 @@ type Counters struct {
 	Count    int
 	// PerCommand is how many counters Create, Total and Remove name at once. Zero means 1,000.
 	PerCommand int
+	// OnceSeconds is how long the IDs of the workload Once last. No command deletes an ID, so zero means a minute.
+	OnceSeconds int
 
 	created         int   // counters from this index on were never written
 	atLeast, atMost int64 // bounds on the sum, from all runs so far
-	senders         atomic.Uint64
 }
 
 // NewPrefix returns a key prefix that nobody else has.

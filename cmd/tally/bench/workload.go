@@ -1,10 +1,10 @@
 package bench
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"encoding/hex"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 
 	"github.com/gomodule/redigo/redis"
@@ -18,7 +18,7 @@ const (
 	Incr    Workload = "incr"
 	HIncrBy Workload = "hincrby" // the counters are the fields of one hash
 	Get     Workload = "get"
-	Once    Workload = "once"    // ONCE around INCR, with a new ID each time
+	Once    Workload = "once"    // ONCE around INCR, with a random UUID for each ID
 	Limiter Workload = "limiter" // a fixed window by EVALSHA
 )
 
@@ -30,11 +30,9 @@ return 1`
 	// A window outlasts MaxDuration, so that the final check finds every count.
 	limiterWindowSeconds = "86400"
 	limiterAllowance     = "100"
-	// No command deletes an ONCE ID, so they are short-lived.
-	onceSeconds = "60"
+	defaultOnceSeconds   = 60
 
-	indexDigits  = 8
-	maxUseDigits = 13 // of a uint64 in base 36
+	indexDigits = 8
 )
 
 // A command is one client's command, rewritten in place for each use.
@@ -43,8 +41,7 @@ type command struct {
 	args     redis.Args
 	counter  []byte // one of args
 	counters int
-	idStem   []byte // nil unless args[0] is an ONCE ID
-	uses     uint64
+	id       []byte // one of args, or nil
 }
 
 func (s *Counters) newCommand() *command {
@@ -57,8 +54,8 @@ func (s *Counters) newCommand() *command {
 	case Get:
 		c.name, c.args = "GET", redis.Args{c.counter}
 	case Once:
-		c.idStem = slices.Grow([]byte(s.Prefix+strconv.FormatUint(s.senders.Add(1), 36)+":"), maxUseDigits)
-		c.name, c.args = "ONCE", redis.Args{nil, "EX", onceSeconds, "INCR", c.counter}
+		c.id = []byte("00000000-0000-0000-0000-000000000000")
+		c.name, c.args = "ONCE", redis.Args{c.id, "EX", strconv.Itoa(cmp.Or(s.OnceSeconds, defaultOnceSeconds)), "INCR", c.counter}
 	case Limiter:
 		sha := sha1.Sum([]byte(limiterScript))
 		c.name, c.args = "EVALSHA", redis.Args{hex.EncodeToString(sha[:]), "1", c.counter, limiterWindowSeconds, limiterAllowance}
@@ -69,11 +66,21 @@ func (s *Counters) newCommand() *command {
 // next aims the command at a random counter. The arguments are valid until the next call.
 func (c *command) next() redis.Args {
 	putIndex(c.counter, rand.IntN(c.counters))
-	if c.idStem != nil {
-		c.uses++
-		c.args[0] = strconv.AppendUint(c.idStem, c.uses, 36)
+	if c.id != nil {
+		putRandomID(c.id)
 	}
 	return c.args
+}
+
+// putRandomID overwrites the digits of a UUID. IDs that rise would be cheaper to store than most real ones.
+func putRandomID(id []byte) {
+	bits := [2]uint64{rand.Uint64(), rand.Uint64()}
+	for i, digits := 0, 0; i < len(id); i++ {
+		if id[i] != '-' {
+			id[i] = "0123456789abcdef"[bits[digits/16]>>(digits%16*4)&0xf]
+			digits++
+		}
+	}
 }
 
 // putIndex overwrites the digits that end a counter's name.
