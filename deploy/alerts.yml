@@ -70,6 +70,15 @@ groups:
           summary: "{{ $labels.instance }} has less than 1 GiB of disk left."
           action: See "A full disk or full memory".
 
+      - alert: TallyLedgerFillsDisk
+        # Compaction makes the ledger's size swing, so this takes the trend of half a day.
+        expr: deriv(tally_ledger_disk_bytes{job="tally"}[12h]) * 3 * 86400 > tally_free_disk_bytes
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "At this rate, the ledger fills the disk of {{ $labels.instance }} within three days."
+          action: Enlarge the disk, or keep ONCE IDs and journals for less time. See "A full disk or full memory".
+
       - alert: TallyMemoryNearLimit
         expr: tally_memory_bytes{job="tally"} / (tally_max_memory_bytes > 0) > 0.9
         for: 5m

@@ -30,18 +30,19 @@ type Backend interface {
 
 // Status is a node's view of itself and its cluster.
 type Status struct {
-	Name           string
-	ID             string
-	Role           string // leader, follower or candidate
-	Leader         string // a name, or empty
-	Voters         int
-	Term           uint64
-	AppliedIndex   uint64
-	Serving        bool   // it has a quorum, has caught up and is not shutting down
-	ClientAddr     string // host:port, as clients should dial it
-	Peers          []Peer
-	MaxMemoryBytes uint64 // 0 for no limit
-	State          fsm.Stats
+	Name            string
+	ID              string
+	Role            string // leader, follower or candidate
+	Leader          string // a name, or empty
+	Voters          int
+	Term            uint64
+	AppliedIndex    uint64
+	Serving         bool   // it has a quorum, has caught up and is not shutting down
+	ClientAddr      string // host:port, as clients should dial it
+	Peers           []Peer
+	MaxMemoryBytes  uint64 // 0 for no limit
+	LedgerDiskBytes uint64
+	State           fsm.Stats
 
 	// MasterID is the ID of the member that every node names to Sentinel clients.
 	// While none is known it is empty, and a node that serves names itself.

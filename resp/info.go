@@ -110,6 +110,7 @@ func (r *report) persistence() {
 	r.number("rdb_bgsave_in_progress", 0)
 	r.number("aof_enabled", 1)
 	r.number("aof_rewrite_in_progress", 0)
+	r.size("ledger_disk", r.status.LedgerDiskBytes)
 }
 
 func (r *report) stats() {
@@ -127,6 +128,7 @@ func (r *report) stats() {
 	r.number("once_ids", state.OnceIDs)
 	r.total("once_repeats", state.OnceRepeats)
 	r.total("once_conflicts", state.OnceConflicts)
+	r.number("once_ids_in_memory", state.OnceIDsInMemory)
 	r.number("sealed_keys", state.SealedKeys)
 	r.number("sealed_prefixes", state.SealedPrefixes)
 }

@@ -161,7 +161,8 @@ func (b backend) Status() resp.Status {
 	status := resp.Status{
 		Name: node.Name, ID: node.ID, Role: node.Role, Leader: node.Leader, Voters: node.Voters, Term: node.Term,
 		AppliedIndex: node.AppliedIndex, Serving: node.Serving, ClientAddr: node.ClientAddr, MaxMemoryBytes: node.MaxMemoryBytes, State: node.State,
-		MasterID: node.MasterID, WithoutQuorumFor: node.WithoutQuorumFor,
+		LedgerDiskBytes: node.LedgerDiskBytes,
+		MasterID:        node.MasterID, WithoutQuorumFor: node.WithoutQuorumFor,
 	}
 	for _, member := range node.Members {
 		if member.ID != node.ID {

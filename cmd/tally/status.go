@@ -47,6 +47,10 @@ func statusText(status admin.Status) string {
 	if status.MaxMemoryBytes > 0 {
 		data += " of " + humanize.IBytes(status.MaxMemoryBytes)
 	}
+	ids := humanize.Comma(status.OnceIDs)
+	if status.OnceIDsInMemory > 0 {
+		ids += " (" + humanize.Comma(status.OnceIDsInMemory) + " still in memory)"
+	}
 	text := table([][]string{
 		{"Cluster", cmp.Or(status.ClusterID, "not formed")},
 		{"Cluster name", cmp.Or(status.ClusterName, "none")},
@@ -57,8 +61,9 @@ func statusText(status admin.Status) string {
 		{"Failures tolerated", strconv.Itoa(status.FailuresTolerated)},
 		{"Keys", fmt.Sprintf("%s (%s sealed)", humanize.Comma(status.Keys), humanize.Comma(status.SealedKeys))},
 		{"Sealed prefixes", humanize.Comma(status.SealedPrefixes)},
-		{"ONCE IDs", humanize.Comma(status.OnceIDs)},
+		{"ONCE IDs", ids},
 		{"Data", data},
+		{"Ledger on disk", humanize.IBytes(status.LedgerDiskBytes)},
 		{"Free disk", humanize.IBytes(status.FreeDiskBytes)},
 		{"Last backup", status.Backups.Summary()},
 	}) + "\n" + memberTable(status.Members)

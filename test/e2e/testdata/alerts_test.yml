@@ -149,6 +149,23 @@ tests:
               summary: a has less than 1 GiB of disk left.
               action: See "A full disk or full memory".
 
+  - name: a ledger that grows, and one that only swings
+    interval: 1m
+    input_series:
+      - {series: 'tally_ledger_disk_bytes{job="tally", instance="a"}', values: 0+1000x999}
+      - {series: 'tally_free_disk_bytes{job="tally", instance="a"}', values: 5000000-1000x999}
+      - {series: 'tally_ledger_disk_bytes{job="tally", instance="b"}', values: 900000x299 1000000x299 900000x299 1000000x99}
+      - {series: 'tally_free_disk_bytes{job="tally", instance="b"}', values: 2000000x999}
+    alert_rule_test:
+      - {alertname: TallyLedgerFillsDisk, eval_time: 12h}
+      - alertname: TallyLedgerFillsDisk
+        eval_time: 13h
+        exp_alerts:
+          - exp_labels: {job: tally, instance: a, severity: warning}
+            exp_annotations:
+              summary: At this rate, the ledger fills the disk of a within three days.
+              action: Enlarge the disk, or keep ONCE IDs and journals for less time. See "A full disk or full memory".
+
   - name: memory without a limit is never near it
     interval: 1m
     input_series:

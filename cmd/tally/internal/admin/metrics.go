@@ -52,6 +52,7 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 		emit(prometheus.GaugeValue, "member_reachable", "1 if the member answers.", oneIf(member.Reachable), labels)
 		emit(prometheus.GaugeValue, "member_caught_up", "1 if the member keeps up with the leader.", oneIf(member.CaughtUp), labels)
 		emit(prometheus.GaugeValue, "member_lag_entries", "Log entries that a reachable member is behind the leader.", float64(member.Lag), labels)
+		emit(prometheus.GaugeValue, "member_snapshot_remaining_bytes", "What is left of a snapshot that the member is being sent.", float64(member.SnapshotBytes-member.SnapshotSentBytes), labels)
 	}
 
 	for db, database := range state.Databases {
@@ -62,13 +63,15 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("sealed_keys", "Sealed keys.", float64(state.SealedKeys))
 	gauge("sealed_prefixes", "Sealed prefixes.", float64(state.SealedPrefixes))
 	gauge("once_ids", "ONCE IDs that are remembered.", float64(state.OnceIDs))
+	gauge("once_ids_in_memory", "ONCE IDs from feature level 1 that have not moved to the ledger.", float64(state.OnceIDsInMemory))
 	gauge("scripts", "Scripts in the cache.", float64(state.Scripts))
 	gauge("watches", "Connections of the cluster that watch keys.", float64(state.Watches))
 	gauge("memory_bytes", "Size of the data, as --max-memory counts it.", float64(state.MemoryBytes))
 	gauge("max_memory_bytes", "The value of --max-memory; 0 is no limit.", float64(status.MaxMemoryBytes))
+	gauge("ledger_disk_bytes", "Size of this node's ledger on disk.", float64(status.LedgerDiskBytes))
 	gauge("free_disk_bytes", "Free space on the disk of the data directory.", float64(status.FreeDiskBytes))
 	counter("expired_keys_total", "Keys collected after their deadline.", float64(state.ExpiredKeys))
-	counter("once_repeats_total", "ONCE commands answered from memory.", float64(state.OnceRepeats))
+	counter("once_repeats_total", "ONCE commands answered with their first reply.", float64(state.OnceRepeats))
 	counter("once_conflicts_total", "ONCE commands refused because their ID was used for another command.", float64(state.OnceConflicts))
 	counter("panics_total", "Commands that panicked and were answered with an error.", float64(state.Panics))
 }

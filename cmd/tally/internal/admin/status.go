@@ -29,8 +29,10 @@ type Status struct {
 	SealedKeys        int64    `json:"sealed_keys"`
 	SealedPrefixes    int64    `json:"sealed_prefixes"`
 	OnceIDs           int64    `json:"once_ids"`
+	OnceIDsInMemory   int64    `json:"once_ids_in_memory"`
 	MemoryBytes       uint64   `json:"memory_bytes"`
 	MaxMemoryBytes    uint64   `json:"max_memory_bytes"` // 0: no limit
+	LedgerDiskBytes   uint64   `json:"ledger_disk_bytes"`
 	FreeDiskBytes     uint64   `json:"free_disk_bytes"`
 	Backups           Backups  `json:"backups"`
 	Members           []Member `json:"members"`
@@ -101,6 +103,7 @@ func (a *Admin) status() Status {
 		Voters: node.Voters, LiveVoters: node.LiveVoters, FailuresTolerated: node.FailuresTolerated,
 		SealedKeys: int64(node.State.SealedKeys), SealedPrefixes: int64(node.State.SealedPrefixes), OnceIDs: int64(node.State.OnceIDs),
 		MemoryBytes: node.State.MemoryBytes, MaxMemoryBytes: node.MaxMemoryBytes, FreeDiskBytes: node.FreeDiskBytes,
+		OnceIDsInMemory: int64(node.State.OnceIDsInMemory), LedgerDiskBytes: node.LedgerDiskBytes,
 		Backups: backupsOf(node.Backups), Members: []Member{}, Warnings: append([]string{}, node.Warnings...),
 	}
 	for _, database := range node.State.Databases {
