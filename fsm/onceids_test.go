@@ -158,7 +158,7 @@ func TestAnIDNeedsDiskButNoMemory(t *testing.T) {
 	n.expect(fsm.RaiseLevel(2), fsm.OutcomeApplied)
 	n.check("ONCE e1 DEL a", ":1")
 	n.check("ONCE e1 DEL a", ":1")
-	for _, line := range []string{"INCR n", "ATOMIC 2 DEL b 2 INCR n", `EVAL "redis.call('DEL', 'b') redis.call('INCR', 'n')" 0`} {
+	for _, line := range []string{"INCR n", "ATOMIC 2 DEL b 2 INCR n", "AMEND why INCR n", `EVAL "redis.call('DEL', 'b') redis.call('INCR', 'n')" 0`} {
 		n.check("ONCE e2 "+line, "-OOM")
 	}
 	n.stamp.MaxMemoryBytes, n.stamp.DiskLow = 0, true
@@ -177,4 +177,17 @@ func TestAnIDCanLastForYears(t *testing.T) {
 	n.check("ONCE e INCR n", ":1")
 	n.stamp.TimeMs++
 	n.check("ONCE e INCR n", ":2")
+}
+
+func TestNothingThatCanBeUndoneStoresAnID(t *testing.T) {
+	const script = `"redis.pcall('ONCE', 'e', 'INCR', 'j:n') return redis.error_reply('no')"`
+	n := newNode(t)
+	n.check("JOURNAL CREATE j j:", "+OK")
+	n.check("ATOMIC 3 EVAL "+script+" 0", "-")
+	n.check("AMEND why EVAL "+script+" 0", "-")
+	n.check("RECEIPT e", "nil")
+	n.check("ONCE e INCR j:n", ":1")
+	if stats := n.Stats(); stats.OnceIDs != 1 || stats.Journals != 1 || stats.JournalRecords != 1 {
+		t.Fatalf("%+v", stats)
+	}
 }

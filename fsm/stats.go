@@ -16,6 +16,8 @@ type Stats struct {
 	LastBackup     Backup `json:"-"` // the last good automatic one
 	// OnceIDsInMemory counts those of OnceIDs that were stored at level 1, and have not yet moved to the ledger.
 	OnceIDsInMemory int
+	Journals        int
+	JournalRecords  int // those that have not been trimmed
 
 	// These count from the start of the process, and are not replicated.
 	ExpiredKeys   uint64
@@ -44,6 +46,10 @@ func (m *Machine) stats() Stats {
 		stats.Databases[number] = DatabaseStats{Keys: db.QuickLen(), Expiring: db.Expiring()}
 		stats.OnceIDs += db.OnceIDs()
 		stats.OnceIDsInMemory += db.OnceIDsInMemory()
+		for _, j := range space.Journals().In(number) {
+			stats.Journals++
+			stats.JournalRecords += int(j.Length)
+		}
 		stats.SealedKeys += db.Seals()
 		stats.SealedPrefixes += db.CountSealedPrefixes()
 	}

@@ -131,6 +131,8 @@ func (r *report) stats() {
 	r.number("once_ids_in_memory", state.OnceIDsInMemory)
 	r.number("sealed_keys", state.SealedKeys)
 	r.number("sealed_prefixes", state.SealedPrefixes)
+	r.number("journals", state.Journals)
+	r.number("journal_records", state.JournalRecords)
 }
 
 func (r *report) raft() {

@@ -62,6 +62,7 @@ func statusText(status admin.Status) string {
 		{"Keys", fmt.Sprintf("%s (%s sealed)", humanize.Comma(status.Keys), humanize.Comma(status.SealedKeys))},
 		{"Sealed prefixes", humanize.Comma(status.SealedPrefixes)},
 		{"ONCE IDs", ids},
+		{"Journals", fmt.Sprintf("%s (%s records)", humanize.Comma(status.Journals), humanize.Comma(status.JournalRecords))},
 		{"Data", data},
 		{"Ledger on disk", humanize.IBytes(status.LedgerDiskBytes)},
 		{"Free disk", humanize.IBytes(status.FreeDiskBytes)},

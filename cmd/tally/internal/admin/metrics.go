@@ -64,6 +64,8 @@ func (c statusCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("sealed_prefixes", "Sealed prefixes.", float64(state.SealedPrefixes))
 	gauge("once_ids", "ONCE IDs that are remembered.", float64(state.OnceIDs))
 	gauge("once_ids_in_memory", "ONCE IDs from feature level 1 that have not moved to the ledger.", float64(state.OnceIDsInMemory))
+	gauge("journals", "Journals in all databases.", float64(state.Journals))
+	gauge("journal_records", "Records that the journals keep.", float64(state.JournalRecords))
 	gauge("scripts", "Scripts in the cache.", float64(state.Scripts))
 	gauge("watches", "Connections of the cluster that watch keys.", float64(state.Watches))
 	gauge("memory_bytes", "Size of the data, as --max-memory counts it.", float64(state.MemoryBytes))

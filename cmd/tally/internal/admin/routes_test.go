@@ -30,6 +30,7 @@ func degradedNode() *fakeNode {
 	status.State.Databases[2].Keys = 1234
 	status.State.OnceIDs, status.State.OnceRepeats, status.State.OnceConflicts = 5, 6, 7
 	status.State.OnceIDsInMemory, status.LedgerDiskBytes = 2, 3072
+	status.State.Journals, status.State.JournalRecords = 8, 9
 	status.Members[1].SnapshotSentBytes, status.Members[1].SnapshotBytes = 10, 100
 	return &fakeNode{status: status}
 }
@@ -57,9 +58,10 @@ func TestRoutes(t *testing.T) {
 		{serving, "GET", "/", 200, []string{"Serving, degraded", "2 of 3 voters", "1,234", ">unreachable<", ">unready<"}},
 		{serving, "GET", "/", 200, []string{"master <bdi>twin<", `"Caught up">yes<`, `"warn">no<`}},
 		{serving, "GET", "/status.json", 200, []string{`"cluster_name":"\u003cimg`, `"master":"twin"`, `"caught_up":true`, `"caught_up":false`}},
-		{serving, "GET", "/status.json", 200, []string{`"once_ids":5`, `"once_ids_in_memory":2`, `"ledger_disk_bytes":3072`}},
+		{serving, "GET", "/status.json", 200, []string{`"once_ids":5`, `"once_ids_in_memory":2`, `"ledger_disk_bytes":3072`, `"journals":8`, `"journal_records":9`}},
 		{serving, "GET", "/", 200, []string{"3.0 KiB in the ledger"}},
 		{serving, "GET", "/metrics", 200, []string{
+			"\ntally_journals 8\n", "\ntally_journal_records 9\n",
 			"\ntally_once_ids_in_memory 2\n", "\ntally_ledger_disk_bytes 3072\n", `tally_member_snapshot_remaining_bytes{id="2",member="twin"} 90`,
 			"\ntally_serving 1\n", "\ntally_leader 1\n", "\ntally_members 3\n", "\ntally_failures_tolerated 0\n",
 			"\ntally_keys{db=\"2\"} 1234\n", "\ntally_free_disk_bytes 4096\n", "\ntally_once_ids 5\n",

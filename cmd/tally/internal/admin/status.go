@@ -30,6 +30,8 @@ type Status struct {
 	SealedPrefixes    int64    `json:"sealed_prefixes"`
 	OnceIDs           int64    `json:"once_ids"`
 	OnceIDsInMemory   int64    `json:"once_ids_in_memory"`
+	Journals          int64    `json:"journals"`
+	JournalRecords    int64    `json:"journal_records"`
 	MemoryBytes       uint64   `json:"memory_bytes"`
 	MaxMemoryBytes    uint64   `json:"max_memory_bytes"` // 0: no limit
 	LedgerDiskBytes   uint64   `json:"ledger_disk_bytes"`
@@ -104,6 +106,7 @@ func (a *Admin) status() Status {
 		SealedKeys: int64(node.State.SealedKeys), SealedPrefixes: int64(node.State.SealedPrefixes), OnceIDs: int64(node.State.OnceIDs),
 		MemoryBytes: node.State.MemoryBytes, MaxMemoryBytes: node.MaxMemoryBytes, FreeDiskBytes: node.FreeDiskBytes,
 		OnceIDsInMemory: int64(node.State.OnceIDsInMemory), LedgerDiskBytes: node.LedgerDiskBytes,
+		Journals: int64(node.State.Journals), JournalRecords: int64(node.State.JournalRecords),
 		Backups: backupsOf(node.Backups), Members: []Member{}, Warnings: append([]string{}, node.Warnings...),
 	}
 	for _, database := range node.State.Databases {
