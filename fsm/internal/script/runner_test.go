@@ -46,10 +46,13 @@ func TestAUsedRunnerEqualsAFreshOne(t *testing.T) {
 // Log entries are replayed by later builds and on other CPUs, so neither replies nor prices may drift.
 // After a change to the test scripts alone, take the new digest. Any other change needs a feature level.
 func TestRepliesAndPricesNeverChange(t *testing.T) {
-	for dialect, want := range map[*Dialect]string{Level1: "de95faef7b49176e", Level2: "de95faef7b49176e"} {
+	for dialect, want := range map[*Dialect]string{Level1: "de95faef7b49176e", Level2: "48f987da08db8dac"} {
 		digest, r, in := sha256.New(), NewRunner(), usual()
 		in.MaxWork = 100_000
 		for _, source := range everyKindOfScript(t) {
+			if dialect == Level1 && (strings.Contains(source, "struct.") || strings.Contains(source, "cmsgpack.")) {
+				continue // so that its digest stays that of release 1
+			}
 			got, work := evalIn(t, dialect, r, source, in)
 			fmt.Fprintln(digest, got, work)
 		}
