@@ -86,6 +86,36 @@ func BenchmarkApply(b *testing.B) {
 	}
 }
 
+// BenchmarkBesideJournals times INCR on keys that sort among 10,000 sealed prefixes and 10 journals, and under a journal.
+func BenchmarkBesideJournals(b *testing.B) {
+	const keys, batchSize = 100_000, 200
+	for _, c := range []struct {
+		name               string
+		prefixes, journals int
+		journal            string
+	}{{"plain", 0, 0, ""}, {"outside", 10_000, 10, "counter:000%d0000:"}, {"journaled", 0, 10, "counter:000%d"}} {
+		b.Run(c.name, func(b *testing.B) {
+			n, random := newNode(b), rand.New(rand.NewPCG(1, 0))
+			n.load(keys, numbered(incrLine))
+			n.load(c.prefixes, numbered("SEALPREFIX counter:%07d0:"))
+			for i := range c.journals {
+				n.check(fmt.Sprintf("JOURNAL CREATE %d "+c.journal, i, i), "+OK")
+			}
+			batches := make([]*fsm.Request, keys/batchSize)
+			for i := range batches {
+				for batches[i] = request(); batches[i].Len() < batchSize; {
+					batches[i].Add(words(numbered(incrLine)(random.IntN(keys))...))
+				}
+			}
+			b.ReportAllocs()
+			for i := 0; b.Loop(); i++ {
+				n.execute(batches[i%len(batches)])
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*batchSize), "ns/command")
+		})
+	}
+}
+
 // BenchmarkMemory reports the live heap, and what the machine computes, for each thing stored.
 func BenchmarkMemory(b *testing.B) {
 	for _, c := range []struct {

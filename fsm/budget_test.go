@@ -154,6 +154,8 @@ func TestAPatternCannotRunForEver(t *testing.T) {
 	n.do("SET", strings.Repeat("a", 1<<20), "1")
 	pattern := "*" + strings.Repeat("a", 1<<10) + "b*"
 	n.check("KEYS "+pattern, tooMuchWork)
+	n.check(`ATOMIC 2 INCR n 4 EVAL "return type(redis.pcall('KEYS', ARGV[1]))" 0 `+pattern, tooMuchWork)
+	n.check("EXISTS n", ":0")
 }
 
 func TestCallsCountAgainstAScriptsBudget(t *testing.T) {

@@ -133,6 +133,46 @@ func TestSuspendedDeadlinesCostOneLook(t *testing.T) {
 	}
 }
 
+func TestUnsealingLooksAgainOnlyAtDeadlinesSinceItsSeal(t *testing.T) {
+	n := newNode(t)
+	n.load(5000, numbered("SET nov:%d 1 PX 5"))
+	n.check("SEALPREFIX nov:", ":1")
+	n.stamp.TimeMs += 10
+	n.collectAll()
+	n.execute(request("SET dec:a 1 PX 5", "SEALPREFIX dec:", "SEALPREFIX nov:1"))
+	n.stamp.TimeMs += 10
+	n.execute(request("UNSEALPREFIX dec:", "UNSEALPREFIX nov:1"))
+	if keys := n.Stats().Databases[0].Keys; n.Due(n.stamp.TimeMs) || keys != 5000 {
+		t.Fatalf("there is work left, or %d keys are counted", keys)
+	}
+}
+
+func TestAWatchFromLevel1KnowsNoNames(t *testing.T) {
+	n, watch, exec := newLevel1Node(t), request(), request()
+	watch.AddWatch(1, words("p:a"))
+	n.execute(watch)
+	n.expect(fsm.RaiseLevel(2), fsm.OutcomeApplied)
+	watch.Reset()
+	watch.AddWatch(1, words("q"))
+	n.execute(watch)
+	n.check("SEALPREFIX p:", ":1")
+	exec.AddTransaction(transaction("PING"), 1, 2)
+	if got := render(n.execute(exec).Replies); got != "nil-array" {
+		t.Fatalf("EXEC gave %s", got)
+	}
+}
+
+func TestSealedPrefixesOfAnyNumberOfLengthsHold(t *testing.T) {
+	n := newNode(t)
+	for length := 1; length <= 40; length++ {
+		n.check("SEALPREFIX "+strings.Repeat("a", length)+":", ":1")
+		for _, other := range []int{1, (length + 1) / 2, length} {
+			n.check("SEALED "+strings.Repeat("a", other)+":key", ":1")
+		}
+		n.check("SEALED "+strings.Repeat("a", length+1)+":key", ":0")
+	}
+}
+
 func TestSealedPrefixesHaveLimits(t *testing.T) {
 	n := newNode(t)
 	n.check("SEALPREFIX "+strings.Repeat("x", 1025), "-ERR a sealed prefix has 1 to 1024 bytes")

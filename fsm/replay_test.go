@@ -129,6 +129,12 @@ func (m *replayed) rows() (rows []string) {
 	return rows
 }
 
+// journaledTemplates adds to templates what only a replay can check.
+var journaledTemplates = strings.Split("SEALPREFIX K|HINCRBYFLOAT K F N|SET K V KEEPTTL|HSETEX K KEEPTTL FIELDS 1 F V|HGETEX K PERSIST FIELDS 1 F|"+
+	"RENAMENX K K|INCREX K BYFLOAT N|MSETEX 2 K V K V PX T|PFADD K F|PFMERGE K K|RPUSH K F|LMOVE K K LEFT LEFT|"+
+	"SADD K F F|SREM K F F|SPOP K|SMOVE K K F|SUNIONSTORE K K K|ZADD K N F N F|ZINCRBY K N F|ZADD K INCR N F|ZREM K F|ZPOPMIN K 2|"+
+	"ZREMRANGEBYRANK K 0 1|ZUNIONSTORE K 2 K K", "|")
+
 // journaledCommand has few keys, half of them under the journal, and sometimes an ATOMIC, a script or an AMEND around it.
 func (g *generator) journaledCommand(depth int) []string {
 	switch wrapper := g.IntN(20); {
@@ -145,7 +151,11 @@ func (g *generator) journaledCommand(depth int) []string {
 		return append([]string{"AMEND", "why"}, g.journaledCommand(depth)...)
 	}
 	var args []string
-	for _, word := range g.command() {
+	line := g.command()
+	if g.IntN(5) == 0 {
+		line = g.fill(g.pick(journaledTemplates...))
+	}
+	for _, word := range line {
 		if arg := string(word); len(arg) > 1 && arg[0] == 'k' && arg[1] <= '9' {
 			args = append(args, g.pick("k1", "k1", "k10", "k10", "k11", "k12", "k100", "k3", "k4", "k"))
 		} else {
@@ -188,6 +198,11 @@ func TestReplayingAJournalGivesTheKeys(t *testing.T) {
 		g, n := newGenerator(t, seed), newNode(t)
 		for range 20 {
 			n.execute(g.journaledRequest(false))
+		}
+		for _, key := range []string{"k1", "k10", "k11", "k12", "k100"} {
+			if n.do("TYPE", key) == "+list" { // whose removal can't be replayed
+				n.execute(request("UNSEAL "+key, "DEL "+key))
+			}
 		}
 		n.check("JOURNAL CREATE j "+journaledPrefix+" KEEP 10", "+OK")
 		m, seen := stateAtSince(t, n), journal.ID{}

@@ -20,6 +20,7 @@ var templates = strings.Split("INCR K|INCRBY K N|INCRBYFLOAT K N|INCREX K BYINT 
 	"SEAL K EX 1|UNSEAL K|UNSEAL K|SEALED K|ONCE F EX 1 INCR K|ONCE F EX 1 HINCRBY K F 1|"+
 	"ONCE F EX 1 AS F INCR K|RECEIPT F|ATOMIC 2 INCR K 4 HINCRBY K F N|SEALPREFIX k2|SEALPREFIX k21|UNSEALPREFIX k2|UNSEALPREFIX k21|"+
 	"EVAL return(math.random(9999)+redis.call('INCR',KEYS[1])) 1 K|"+
+	"JOURNAL CREATE j k1 KEEP 1|JOURNAL CREATE k k2|JOURNAL LIST|AMEND F INCR K|AMEND F RENAME K K|"+
 	"EVAL return(0x1p4) 0|EVAL return(1or(2)) 0|"+
 	"EVAL for(i)=1,2 0|EVAL_RO return(redis.call('HGETALL',KEYS[1])) 1 K", "|")
 
@@ -36,7 +37,11 @@ func (g *generator) command() [][]byte {
 	if g.IntN(2000) == 0 {
 		return words("FLUSHDB")
 	}
-	args := strings.Fields(g.pick(templates...))
+	return g.fill(g.pick(templates...))
+}
+
+func (g *generator) fill(template string) [][]byte {
+	args := strings.Fields(template)
 	for i, arg := range args {
 		switch arg {
 		case "K":
