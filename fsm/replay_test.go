@@ -133,7 +133,9 @@ func (m *replayed) rows() (rows []string) {
 var journaledTemplates = strings.Split("SEALPREFIX K|HINCRBYFLOAT K F N|SET K V KEEPTTL|HSETEX K KEEPTTL FIELDS 1 F V|HGETEX K PERSIST FIELDS 1 F|"+
 	"RENAMENX K K|INCREX K BYFLOAT N|MSETEX 2 K V K V PX T|PFADD K F|PFMERGE K K|RPUSH K F|LMOVE K K LEFT LEFT|"+
 	"SADD K F F|SREM K F F|SPOP K|SMOVE K K F|SUNIONSTORE K K K|ZADD K N F N F|ZINCRBY K N F|ZADD K INCR N F|ZREM K F|ZPOPMIN K 2|"+
-	"ZREMRANGEBYRANK K 0 1|ZUNIONSTORE K 2 K K", "|")
+	"ZREMRANGEBYRANK K 0 1|ZUNIONSTORE K 2 K K|SADD K F "+tooLongToPack+"|ZADD K N F N "+tooLongToPack, "|")
+
+var tooLongToPack = strings.Repeat("m", 100)
 
 // journaledCommand has few keys, half of them under the journal, and sometimes an ATOMIC, a script or an AMEND around it.
 func (g *generator) journaledCommand(depth int) []string {
@@ -152,7 +154,7 @@ func (g *generator) journaledCommand(depth int) []string {
 	}
 	var args []string
 	line := g.command()
-	if g.IntN(5) == 0 {
+	if g.IntN(5) == 0 || string(line[0]) == "JOURNAL" {
 		line = g.fill(g.pick(journaledTemplates...))
 	}
 	for _, word := range line {

@@ -122,6 +122,9 @@ func (c *call) addToScore(key *keyspace.Writer, o *addOptions, name []byte, amou
 	case math.IsNaN(score):
 		return failure("ERR resulting score is not a number (NaN)")
 	case !p.Found || p.Score != score:
+		if key.Journaled() {
+			key.Adding(c.scoreText(amount))
+		}
 		key.SetScore(p, score)
 	}
 	c.score(score)
