@@ -27,6 +27,7 @@ func (w *world) conclude() {
 		w.load.Abandon()
 	default:
 		w.audit()
+		w.concludeFollowers()
 		w.expect("a recent backup", expectBound, w.backupIsRecent)
 		w.expect("all replicas at one index", expectBound, w.compareAll)
 	}

@@ -68,7 +68,7 @@ func (f Figures) Unreached() []string {
 		"snapshot-installed", "snapshot-over-tail", "stale-snapshot", "batch-resent", "entries-refused",
 		"vote-outside-configuration", "non-voter-campaign", "early-campaign", "late-timeout-now", "appends-lost",
 		"repair-waits", "repaired", electionDuringChange,
-		revocationHeld,
+		revocationHeld, journalFollowed, amendmentRecorded,
 	}, func(event string) bool { return f.Events[event] > 0 })
 }
 

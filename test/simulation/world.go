@@ -24,13 +24,14 @@ const (
 // A world is one cluster under load, and the means to harm it. One goroutine, the director, plays the scenario
 // and owns the world. The goroutines of nodes and clients touch only what is atomic or never changes.
 type world struct {
-	scenario scenario.Scenario
-	journal  *journal
-	random   *rand.Rand
-	machines []*machine
-	clients  *network.Process
-	load     *workload.Workload
-	shelf    *shelf
+	scenario  scenario.Scenario
+	journal   *journal
+	random    *rand.Rand
+	machines  []*machine
+	clients   *network.Process
+	load      *workload.Workload
+	followers []*follower
+	shelf     *shelf
 
 	scheduleTime time.Duration // stands still while a step waits
 	effects      []effect
@@ -67,6 +68,7 @@ func newWorld(s scenario.Scenario, j *journal) *world {
 		go w.probe(m)
 	}
 	go w.revoke()
+	w.startFollowers()
 	return w
 }
 

@@ -71,6 +71,9 @@ func bugs() []Bug {
 				}
 				return l.LogStore.StoreLogs(entries)`},
 		}},
+		{"undone-record", `a journal doesn't explain its keys`, []edit{
+			{"fsm/internal/keyspace/undo.go", `start, outermost := k.log.end()`, `start, outermost := k.log.end(); if outermost { k.writeHeld() }`},
+		}},
 		{"stale-user", `a revocation did not hold`, []edit{{"resp/account.go", `(final || settled`, `(settled`}}},
 		{"late-snapshot", lostEntries, []edit{{remedies, ` in.staleSnapshot,`, ``}}},
 		{"sleeping-voter", `no service for`, []edit{{remedies, ` s.outdatedConfiguration,`, ``}}},
