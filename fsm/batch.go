@@ -16,8 +16,8 @@ type Batch struct {
 	Released []uint64 // watches that ended without an EXEC
 	Requests []*Request
 	// Level is the cluster's feature level, as far as the sender has seen it rise. Below 2, the batch has
-	// release 1's bytes, which leave out each request's User and ClientAddr. A request of an ACL user shows that
-	// the level has risen, and must never pass for one of "default".
+	// release 1's bytes, which leave out each request's User and ClientAddr. A request can know better, and one of an
+	// ACL user must never pass for one of "default".
 	Level int
 }
 
@@ -40,13 +40,13 @@ const (
 // Encode gives the batch as a proposal.
 func (b Batch) Encode() []byte {
 	const headBytes, releaseBytes, requestHeadBytes = 32, 10, 8 + ipv6Bytes + portBytes
-	size, userIDs := headBytes+releaseBytes*len(b.Released), uint64(0)
+	size, withUsers := headBytes+releaseBytes*len(b.Released), b.Level >= proposalBatchWithUsers.level()
 	for _, request := range b.Requests {
 		size += requestHeadBytes + len(request.User) + request.Size()
-		userIDs |= request.UserID
+		withUsers = withUsers || request.UserID != 0 || request.Level >= proposalBatchWithUsers.level()
 	}
 	kind, appendSession := proposalBatch, appendAnonymousSession
-	if b.Level >= proposalBatchWithUsers.level() || userIDs != 0 {
+	if withUsers {
 		kind, appendSession = proposalBatchWithUsers, appendUserSession
 	}
 	out := append(make([]byte, 0, size), byte(kind))

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"tally/fsm/internal/streams"
+	"tally/internal/actor"
 	"tally/internal/reply"
 )
 
@@ -9,13 +10,13 @@ import (
 type Reader struct {
 	DB       int
 	Protocol reply.Protocol
-	User     string // empty for "default"
-	Admin    bool
+	Actor    actor.Actor
 }
 
 // A JournalRead is one XLEN, XRANGE, XREVRANGE, XREAD or HISTORY. It takes no log entry: a View answers it.
 type JournalRead struct {
 	reader Reader
+	name   string // of the command
 	query  streams.Query
 	follow *streams.FollowQuery // nil unless the query is an XREAD
 }
@@ -30,7 +31,7 @@ func ParseJournalRead(args [][]byte, reader Reader) (read *JournalRead, errorTex
 		return nil, err.Error()
 	}
 	follow, _ := query.(*streams.FollowQuery)
-	return &JournalRead{reader: reader, query: query, follow: follow}, ""
+	return &JournalRead{reader: reader, name: string(args[0]), query: query, follow: follow}, ""
 }
 
 // Answer appends the reply, which may be an error reply. It asks reserve whether out may grow to a size.
@@ -46,8 +47,17 @@ func (r *JournalRead) Answer(view *View, out []byte, reserve func(bytes int) boo
 }
 
 // mayRead gives the error reply for a reader that may not see a key, or all keys with a journal's prefix.
-// Each Answer asks anew. Whoever may connect may read every key.
-func (r *JournalRead) mayRead(*View, []byte, bool) error { return nil }
+// Each Answer asks anew.
+func (r *JournalRead) mayRead(view *View, keys []byte, isPrefix bool) error {
+	rights := rightsOf(r.reader.Actor, view.users)
+	if err := rights.MayRun(r.name); err != nil {
+		return err
+	}
+	if isPrefix && !rights.MayReadAll(keys) || !isPrefix && !rights.MayRead(keys) {
+		return rights.refuse(Denial{Reason: DeniedKey})
+	}
+	return nil
+}
 
 // Awaited is empty unless the read is an XREAD with BLOCK whose last answer had no record.
 // That is to be answered again once one of these ends has moved.

@@ -23,6 +23,8 @@ type Request struct {
 	User       string         // empty for "default"
 	UserID     uint64         // of an ACL user, whose rules then take the place of Admin; else 0
 	ClientAddr netip.AddrPort // zero if it is not known; an IPv6 zone is left out
+	// Level is the cluster's feature level as far as the front end has learnt it, which its node's replica may trail.
+	Level int
 
 	steps    []byte
 	count    int

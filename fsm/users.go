@@ -3,7 +3,6 @@ package fsm
 import (
 	"tally/fsm/internal/acl"
 	"tally/fsm/internal/command"
-	"tally/internal/actor"
 	"tally/internal/reply"
 	"tally/internal/wire"
 )
@@ -92,50 +91,6 @@ func (s *state) loadUsers(in *wire.Reader) {
 	if !ok {
 		in.Fail()
 	}
-}
-
-// Rights is what an actor may read of one state, outside the state machine.
-type Rights struct {
-	user  *User // nil for one that comes from the flags, and may read everything
-	rules *Rules
-}
-
-// maxReadSteps bounds the matching for one key that is read outside the state machine.
-const maxReadSteps = 64 << 20
-
-func rightsOf(who actor.Actor, users Users, rules *Rules) Rights {
-	if who.UserID == 0 {
-		return Rights{}
-	}
-	return Rights{users.Acting(who.User, who.UserID), rules}
-}
-
-// Level is the feature level as of the snapshot.
-func (s *Snapshot) Level() int { return s.level }
-
-// RightsOf gives an actor's rights as of the snapshot.
-func (s *Snapshot) RightsOf(who actor.Actor) Rights { return rightsOf(who, s.users, RulesAt(s.level)) }
-
-// Judge checks a command as the state machine would, and refuses one that takes too long to match.
-func (r Rights) Judge(args [][]byte) Denial {
-	if r.user == nil {
-		return Denial{}
-	}
-	cmd, errorText := r.rules.Check(args)
-	if errorText != "" {
-		return Denial{Reason: DeniedCommand}
-	}
-	return cmd.Judge(r.user, args, new(int64(maxReadSteps)))
-}
-
-// MayRead reports whether the actor may read a key.
-func (r Rights) MayRead(key []byte) bool {
-	return r.user == nil || r.user.MayAccess(key, acl.Read, new(int64(maxReadSteps)))
-}
-
-// MayReadAll reports whether the actor may read every key that starts with a prefix.
-func (r Rights) MayReadAll(prefix []byte) bool {
-	return r.user == nil || r.user.MayAccessPrefix(prefix, acl.Read, new(int64(maxReadSteps)))
 }
 
 // UserFrom makes a user of a description, to judge commands by.

@@ -10,13 +10,14 @@ type View struct {
 	index    uint64
 	ledger   ledger.View
 	journals journal.Set
+	users    Users
 }
 
 // View takes a time that does not depend on the size of the data. Close it when done.
 func (m *Machine) View() *View {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return &View{index: m.index, ledger: m.keyspace.Ledger().View(), journals: m.keyspace.Journals().Copy()}
+	return &View{index: m.index, ledger: m.keyspace.Ledger().View(), journals: m.keyspace.Journals().Copy(), users: m.users}
 }
 
 // Index is that of the last entry that the view holds.

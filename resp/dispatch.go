@@ -21,7 +21,7 @@ const (
 	replicated                     // inside MULTI, the state machine runs it
 	notInMulti                     // refused inside MULTI
 	subscriber                     // allowed while a RESP2 connection is subscribed
-	judgedLater                    // it becomes a step, and so the state machine checks an ACL user's right to it
+	judgedLater                    // fsm checks an ACL user's right to it, as a step or as a read of the replica
 )
 
 // A local is the front end's half of a row of fsm's command table.
@@ -58,11 +58,11 @@ func locals() map[string]local {
 		"psubscribe":   {patterns.subscribe, notInMulti | subscriber},
 		"unsubscribe":  {channels.unsubscribe, notInMulti | subscriber},
 		"punsubscribe": {patterns.unsubscribe, notInMulti | subscriber},
-		"xlen":         {(*conn).readJournal, notInMulti},
-		"xrange":       {(*conn).readJournal, notInMulti},
-		"xrevrange":    {(*conn).readJournal, notInMulti},
-		"xread":        {(*conn).readJournal, notInMulti},
-		"history":      {(*conn).readJournal, notInMulti},
+		"xlen":         {(*conn).readJournal, notInMulti | judgedLater},
+		"xrange":       {(*conn).readJournal, notInMulti | judgedLater},
+		"xrevrange":    {(*conn).readJournal, notInMulti | judgedLater},
+		"xread":        {(*conn).readJournal, notInMulti | judgedLater},
+		"history":      {(*conn).readJournal, notInMulti | judgedLater},
 		"tally":        {(*conn).operate, notInMulti},
 	}
 }

@@ -20,7 +20,7 @@ const (
 
 // readJournal answers XLEN, XRANGE, XREVRANGE, XREAD and HISTORY.
 func (c *conn) readJournal(args [][]byte) {
-	read, errorText := fsm.ParseJournalRead(args, fsm.Reader{DB: c.db, Protocol: c.protocol, User: c.user, Admin: c.isAdmin()})
+	read, errorText := fsm.ParseJournalRead(args, fsm.Reader{DB: c.db, Protocol: c.protocol, Actor: c.actor()})
 	if errorText != "" {
 		c.fail(errorText)
 	} else if c.catchUp() && !c.answer(read) {
@@ -38,6 +38,9 @@ func (c *conn) answer(read *fsm.JournalRead) (replied bool) {
 	if ok && len(read.Awaited()) > 0 {
 		c.out = c.out[:start]
 		return false
+	}
+	if c.account.user != nil {
+		c.noteDenials(c.out[start:])
 	}
 	return true
 }

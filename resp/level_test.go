@@ -14,7 +14,7 @@ type lagging struct{ Backend }
 
 func (l lagging) Status() Status {
 	status := l.Backend.Status()
-	status.State.Level = 1
+	status.State.Level, status.State.Users = 1, fsm.Users{}
 	return status
 }
 

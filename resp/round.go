@@ -113,6 +113,7 @@ func (c *conn) runSteps() {
 	c.request.Protocol, c.request.Admin = c.protocol, c.isAdmin()
 	who := c.actor()
 	c.request.User, c.request.UserID, c.request.ClientAddr = who.User, who.UserID, who.Addr
+	c.request.Level = c.server.levels.level()
 	large := c.request.Size() > keptRoundBytes
 	merged, gaps, copied := c.spare[:0], c.gaps, 0
 	for {

@@ -14,6 +14,8 @@ type operatorCommands struct {
 	Health  healthCmd  `cmd:"" help:"Exit 0 if the node serves, else 1."`
 	Member  memberCmd  `cmd:"" help:"List and change the members."`
 	Leader  leaderCmd  `cmd:"" help:"Move leadership."`
+	User    userCmd    `cmd:"" help:"Add, list and remove users, and change their passwords."`
+	Audit   auditCmd   `cmd:"" help:"Show who changed users, members and journals, unsealed, amended, flushed or took a backup."`
 	Backup  backupCmd  `cmd:"" help:"Save one point in time to a file, while writes go on."`
 	Inspect inspectCmd `cmd:"" help:"Check a backup, and show its time, cluster and counts (offline)."`
 	Restore restoreCmd `cmd:"" help:"Found a new cluster of one from a backup (offline)."`

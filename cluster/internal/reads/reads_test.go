@@ -131,7 +131,7 @@ func TestAReadErrorStopsTheNode(t *testing.T) {
 }
 
 func (p *pair) journalEnd() fsm.JournalEnd {
-	read, _ := fsm.ParseJournalRead(words("XREAD BLOCK 0 STREAMS j $"), fsm.Reader{Admin: true})
+	read, _ := fsm.ParseJournalRead(words("XREAD BLOCK 0 STREAMS j $"), fsm.Reader{})
 	err := p.Read(inASecond(), func(view *fsm.View) error {
 		_, err := read.Answer(view, nil, func(int) bool { return true })
 		return err

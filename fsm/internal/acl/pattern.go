@@ -19,11 +19,10 @@ const (
 )
 
 type pattern struct {
-	access Access
-	glob   []byte
-	// A pattern that is plain text and a final star matches just the keys that start with prefix.
-	isPrefix bool
-	prefix   []byte
+	access   Access
+	glob     []byte
+	prefix   []byte // the plain text that it starts with
+	isPrefix bool   // only a star follows that, so it matches just the keys that start with prefix
 }
 
 func newPattern(access Access, text []byte) pattern {
@@ -77,6 +76,14 @@ func (u *User) MayAccess(key []byte, need Access, steps *int64) bool {
 // final star grants that.
 func (u *User) MayAccessPrefix(prefix []byte, need Access, steps *int64) bool {
 	return u.anyPattern(need, steps, func(p *pattern) bool { return p.covers(prefix, steps) })
+}
+
+// MayAccessSome is false only if the user has that access to no key that starts with a prefix.
+func (u *User) MayAccessSome(prefix []byte, need Access, steps *int64) bool {
+	return u.anyPattern(need, steps, func(p *pattern) bool {
+		goesOn := len(p.prefix) < len(p.glob)
+		return bytes.HasPrefix(p.prefix, prefix) || goesOn && bytes.HasPrefix(prefix, p.prefix)
+	})
 }
 
 func (u *User) anyPattern(need Access, steps *int64, fits func(*pattern) bool) bool {

@@ -16,7 +16,7 @@ const (
 	// keepMs is how long a record is kept.
 	keepMs = 400 * 24 * 60 * 60 * 1000
 
-	maxDetailBytes = 1 << 10
+	maxDetailBytes = 4 << 10 // all of an AMEND's reason
 	// MaxDetailsBytes bounds all details of a record together, each counting one byte more than it has.
 	MaxDetailsBytes = 32 << 10
 

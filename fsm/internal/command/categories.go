@@ -24,6 +24,7 @@ var oddCategories = map[string]acl.Categories{
 	"keys": acl.Keyspace | acl.Reads | acl.Slow | acl.Dangerous, "dbsize": acl.Keyspace | acl.Reads | acl.Fast,
 	"wait": slowConnection | acl.Blocking, "waitaof": slowConnection | acl.Blocking,
 	"eval_ro": acl.Scripting | acl.Slow, "evalsha_ro": acl.Scripting | acl.Slow,
+	"xlen": acl.Reads | acl.Stream | acl.Fast, "xread": acl.Reads | acl.Stream | acl.Slow | acl.Blocking,
 	"script": acl.Slow, "client": acl.Slow, "command": slowConnection,
 	"info": acl.Slow | acl.Dangerous, "role": adminCategories | acl.Fast,
 	"subscribe": acl.PubSub | acl.Slow, "psubscribe": acl.PubSub | acl.Slow,
@@ -86,8 +87,8 @@ type Permission struct {
 	Categories acl.Categories
 }
 
-// permission gives the one that decides whether a user may run the command with these arguments.
-func (c *Command) permission(args [][]byte) Permission {
+// Permission gives the one that decides whether a user may run the command with these arguments.
+func (c *Command) Permission(args [][]byte) Permission {
 	if c.unlisted == nil || len(args) < 2 {
 		return Permission{c.name, c.categories}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"tally/fsm/internal/acl"
 	"tally/fsm/internal/journal"
 	"tally/internal/reply"
 )
@@ -46,6 +47,13 @@ func journalCreate(c *call) error {
 
 func journalDrop(c *call) error {
 	if err := c.affordJournalChange(); err != nil {
+		return err
+	}
+	var prefix []byte // only who may write every key learns that a journal doesn't exist
+	if j := c.space().Journals().Named(c.DB, c.args[2]); j != nil {
+		prefix = j.Prefix
+	}
+	if err := c.authorizePrefix(prefix, acl.Write); err != nil {
 		return err
 	}
 	if !c.db().DropJournal(c.args[2]) {

@@ -49,7 +49,7 @@ func (c *Command) Judge(user *acl.User, args [][]byte, steps *int64) Denial {
 }
 
 func (c *Command) judge(user *acl.User, args [][]byte, steps *int64, wrappers int) (denial Denial) {
-	if p := c.permission(args); !c.has(noAuth) && !user.MayRun(p.Name, p.Categories, steps) {
+	if p := c.Permission(args); !c.has(noAuth) && !user.MayRun(p.Name, p.Categories, steps) {
 		return Denial{DeniedCommand, p.Name}
 	}
 	if denial = c.judgeSubject(user, args, steps); denial.Reason != "" {
@@ -78,6 +78,8 @@ func (c *Command) judgeSubject(user *acl.User, args [][]byte, steps *int64) Deni
 		return judgeKeys(user, args[1:2], keyAccess{first: acl.Read}, steps)
 	case "sealprefix", "unsealprefix":
 		return judgePrefix(user, args[1], acl.Write, steps)
+	case "journal|create":
+		return judgePrefix(user, args[3], acl.Write, steps)
 	}
 	return Denial{}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 
 	"tally/fsm/internal/acl"
@@ -168,15 +167,4 @@ func (e *Executor) Users(names [][]byte) {
 	all := bytes.Join(encoded, nil)
 	c.charge(int64(len(all) / copiedBytesPerWork))
 	c.bulk(all)
-}
-
-// held yields the commands that a wrapper holds. It is nil for any other command.
-func (c *Command) held(args [][]byte) iter.Seq[[][]byte] {
-	switch c.name {
-	case "once":
-		return slices.Values([][][]byte{c.rules.splitOnce(args).inner})
-	case "atomic":
-		return commandsOf(args)
-	}
-	return nil
 }

@@ -41,6 +41,10 @@ func Answer(q Query, from Source, to *Reply) error {
 func (s Source) named(name []byte) (*journal.Journal, error) {
 	j := s.Journals.Named(s.DB, name)
 	if j == nil {
+		// Only who may read every key learns that a name is not that of another's journal.
+		if err := s.check(nil, true); err != nil {
+			return nil, err
+		}
 		return nil, refusal(fmt.Sprintf("ERR no such journal '%.128s' in this database; see JOURNAL LIST", name))
 	}
 	return j, s.check(j.Prefix, true)

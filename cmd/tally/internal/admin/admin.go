@@ -36,7 +36,7 @@ type Admin struct {
 	rates   *rateHistory
 
 	// Each kind of job has its own slots, so that an ordinary user's exports can't hold up a backup.
-	backups, exports, verifications *semaphore.Weighted
+	backups, exports, verifications, audits *semaphore.Weighted
 
 	closed context.Context
 	close  context.CancelFunc
@@ -48,6 +48,7 @@ func New(node Node, commandsServed func() uint64, metrics *prometheus.Registry, 
 		node: node, metrics: metrics, version: version, rates: &rateHistory{},
 		backups:       semaphore.NewWeighted(maxJobsOfAKind),
 		exports:       semaphore.NewWeighted(maxJobsOfAKind),
+		audits:        semaphore.NewWeighted(maxJobsOfAKind),
 		verifications: semaphore.NewWeighted(maxJobsOfAKind),
 	}
 	a.closed, a.close = context.WithCancel(context.Background())

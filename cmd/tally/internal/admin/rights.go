@@ -10,9 +10,8 @@ import (
 
 // allow checks an ACL user's right to a subcommand again, against the very state that the subcommand reads.
 func allow(ctx context.Context, snapshot *fsm.Snapshot, subcommand string) error {
-	who := actor.From(ctx)
-	if denial := snapshot.RightsOf(who).Judge([][]byte{[]byte("TALLY"), []byte(subcommand)}); denial.Reason != "" {
-		return errorReply(fsm.DenialCode + denial.Text(who.User))
+	if err := snapshot.RightsOf(actor.From(ctx)).MayRun("TALLY", subcommand); err != nil {
+		return errorReply(err.Error())
 	}
 	return nil
 }

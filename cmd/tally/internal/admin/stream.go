@@ -39,7 +39,7 @@ func (a *Admin) export(ctx context.Context, args []string, out io.Writer) error 
 		if err := allow(ctx, snapshot, "EXPORT"); err != nil {
 			return 0, err
 		}
-		options.MayRead = snapshot.RightsOf(actor.From(ctx)).MayRead
+		options.Rights = snapshot.RightsOf(actor.From(ctx))
 		rows, err := export.Write(pieces, snapshot, options)
 		if errors.Is(err, export.ErrNotSealed) || errors.Is(err, fsm.ErrUnknownPast) {
 			return 0, errorReply(CodeRefused + " " + err.Error())

@@ -39,8 +39,8 @@ type Options struct {
 	DB     int
 	// RequireSealed makes the export fail before its first row if a selected key is not sealed.
 	RequireSealed bool
-	// MayRead says which keys the export may know of. If it is nil, that is all.
-	MayRead func(key []byte) bool
+	// Rights say which keys the export may know of. The zero value is all.
+	Rights fsm.Rights
 	// AtMs, unless it is nil, asks for the rows of an earlier time. The source must be a Past.
 	AtMs *int64
 }

@@ -12,7 +12,7 @@ import (
 
 // pass adds the selected records to a chunk, which it flushes now and then, and at the end.
 func pass(out io.Writer, source Source, options Options, chunk *chunk) (err error) {
-	s := &selection{db: options.DB, pattern: []byte(options.Match), mayRead: options.MayRead, chunk: chunk, out: out, hushed: true}
+	s := &selection{db: options.DB, pattern: []byte(options.Match), rights: options.Rights, chunk: chunk, out: out, hushed: true}
 	add := func(record fsm.Record) error {
 		s.hushed = false
 		if err := chunk.add(record); err != nil {
@@ -43,7 +43,7 @@ func pass(out io.Writer, source Source, options Options, chunk *chunk) (err erro
 type selection struct {
 	db      int
 	pattern []byte
-	mayRead func(key []byte) bool // nil for all
+	rights  fsm.Rights
 
 	chunk   *chunk
 	out     io.Writer
@@ -54,17 +54,19 @@ type selection struct {
 
 func (s *selection) inDB(db int) bool { return s.db == AllDatabases || s.db == db }
 
-// MayHave goes by the pattern up to its first special character.
+// MayHave goes by the pattern up to its first special character. Another's journal must neither fail the
+// export, nor be named in its error.
 func (s *selection) MayHave(db int, prefix []byte) bool {
 	literal := s.pattern
 	if special := bytes.IndexAny(literal, `*?[\`); special >= 0 {
 		literal = literal[:special]
 	}
-	return s.inDB(db) && (bytes.HasPrefix(literal, prefix) || len(literal) < len(s.pattern) && bytes.HasPrefix(prefix, literal))
+	return s.inDB(db) && s.rights.MayReadSome(prefix) &&
+		(bytes.HasPrefix(literal, prefix) || len(literal) < len(s.pattern) && bytes.HasPrefix(prefix, literal))
 }
 
 func (s *selection) Has(db int, key []byte) (bool, error) {
-	if !s.inDB(db) || s.mayRead != nil && !s.mayRead(key) {
+	if !s.inDB(db) || !s.rights.MayRead(key) {
 		return false, s.Passed()
 	}
 	budget := int64(chunkMatchSteps)

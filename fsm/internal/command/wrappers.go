@@ -1,9 +1,26 @@
 package command
 
-import "strings"
+import (
+	"iter"
+	"slices"
+	"strings"
+)
 
 // Wraps reports whether the command holds others.
 func (c *Command) Wraps() bool { return c.name == "once" || c.name == "amend" || c.name == "atomic" }
+
+// held yields the commands that a wrapper holds. It is nil for any other command.
+func (c *Command) held(args [][]byte) iter.Seq[[][]byte] {
+	switch c.name {
+	case "once":
+		return slices.Values([][][]byte{c.rules.splitOnce(args).inner})
+	case "amend":
+		return slices.Values([][][]byte{args[2:]})
+	case "atomic":
+		return commandsOf(args)
+	}
+	return nil
+}
 
 // RefuseSecrets gives the error for a wrapper that holds ACL, AUTH or HELLO, and else nothing. The state machine
 // would refuse it too, but only once a password in it had reached the log.
