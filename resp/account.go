@@ -2,7 +2,6 @@ package resp
 
 import (
 	"bytes"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -45,21 +44,15 @@ func (c *conn) actor() actor.Actor {
 // fetchUsers asks the cluster for the named users, or all. It gives the error for the command in hand if
 // there is no answer.
 func (c *conn) fetchUsers(names ...[]byte) (users []*fsm.User, errorText string) {
-	if len(c.gaps) > 0 {
-		c.submit()
-	}
-	if c.failing() || c.closing {
-		return nil, errBehindFailure
-	}
 	var query fsm.Request
 	query.AddUsersQuery(names...)
-	deadline := time.Now().Add(c.server.config.RequestTimeout)
-	response, err := c.server.config.Backend.Execute(&query, deadline)
-	if err == nil {
-		users, err = fsm.ParseUsers(response.Replies)
+	answer, errorText := c.ask(&query)
+	if errorText != "" {
+		return nil, errorText
 	}
+	users, err := fsm.ParseUsers(answer)
 	if err != nil {
-		return nil, c.beginFailing(fmt.Errorf("%w: %w", fsm.ErrNotApplied, err), deadline)
+		return nil, "ERR cannot read the users: " + err.Error()
 	}
 	return users, ""
 }

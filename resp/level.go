@@ -69,19 +69,28 @@ func (c *conn) check(args [][]byte) (row *fsm.Command, errorText string) {
 
 // askForLevel gives the error for the command in hand if the cluster doesn't answer.
 func (c *conn) askForLevel() (errorText string) {
+	var query fsm.Request
+	query.AddLevelQuery()
+	answer, errorText := c.ask(&query)
+	if errorText == "" {
+		c.server.levels.learn(fsm.ParseLevel(answer))
+	}
+	return errorText
+}
+
+// ask runs a step of the front end's own, behind the client's. It gives the step's reply, or the error for the
+// command in hand.
+func (c *conn) ask(query *fsm.Request) (answer []byte, errorText string) {
 	if len(c.gaps) > 0 {
 		c.submit()
 	}
 	if c.failing() || c.closing {
-		return errBehindFailure
+		return nil, errBehindFailure
 	}
-	var query fsm.Request
-	query.AddLevelQuery()
 	deadline := time.Now().Add(c.server.config.RequestTimeout)
-	response, err := c.server.config.Backend.Execute(&query, deadline)
+	response, err := c.server.config.Backend.Execute(query, deadline)
 	if err != nil {
-		return c.beginFailing(fmt.Errorf("%w: %w", fsm.ErrNotApplied, err), deadline)
+		return nil, c.beginFailing(fmt.Errorf("%w: %w", fsm.ErrNotApplied, err), deadline)
 	}
-	c.server.levels.learn(fsm.ParseLevel(response.Replies))
-	return ""
+	return response.Replies, ""
 }
