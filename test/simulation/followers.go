@@ -89,8 +89,17 @@ func parseValues(lines string) map[string]string {
 	return values
 }
 
+// pause is as long as that of other clients, since some scenarios need a cluster that is nearly idle.
+func (f *follower) pause() {
+	time.Sleep(followEvery)
+	for paused := followEvery; paused < f.w.scenario.ClientPause && !f.concluding.Load(); paused += followEvery {
+		time.Sleep(followEvery)
+	}
+}
+
 func (f *follower) start() {
-	for time.Sleep(time.Duration(f.random.Int64N(int64(3 * time.Second)))); f.values == nil; time.Sleep(followEvery) {
+	for time.Sleep(time.Duration(f.random.Int64N(int64(3 * time.Second)))); f.values == nil; {
+		f.pause()
 		replies, err := f.send([]string{"MULTI"}, []string{"JOURNAL", "CREATE", f.prefix, f.prefix},
 			[]string{"EVAL", firstValues, "1", "since-" + f.prefix, f.prefix}, []string{"EXEC"})
 		if err == nil {
@@ -101,7 +110,7 @@ func (f *follower) start() {
 
 func (f *follower) run() {
 	var amendments amender
-	for f.start(); !f.agrees.Load(); time.Sleep(followEvery) {
+	for f.start(); !f.agrees.Load(); f.pause() {
 		concluding := f.concluding.Load()
 		if f.prefix == amendedPrefix && !concluding {
 			amendments.step(f)

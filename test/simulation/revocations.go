@@ -44,7 +44,7 @@ type revoker struct {
 func (w *world) revoke() {
 	r := revoker{w: w, random: rand.New(rand.NewPCG(uint64(w.scenario.Seed), 0))}
 	for number := 0; ; number++ {
-		time.Sleep(revokeEvery)
+		time.Sleep(max(revokeEvery, w.scenario.ClientPause))
 		// A grant that got no answer could be applied after the revocation, so its user is not used.
 		if r.user = fmt.Sprint("user-", number); r.administer("ACL SETUSER NAME on >secret ~NAME +@all") {
 			r.check(revocations()[r.random.IntN(len(revocations()))])
