@@ -12,7 +12,7 @@ import (
 	"tally/internal/transcript"
 )
 
-func startWithUsers(t *testing.T, config Config, adjust ...func(*Server)) *node {
+func startUpgraded(t *testing.T, config Config, adjust ...func(*Server)) *node {
 	t.Helper()
 	n := start(t, config, adjust...)
 	n.with(func() {
@@ -24,7 +24,7 @@ func startWithUsers(t *testing.T, config Config, adjust ...func(*Server)) *node 
 
 func TestACLTranscripts(t *testing.T) {
 	transcript.RunFiles(t, "testdata/*.cases", func(t *testing.T) transcript.Session {
-		return transcript.Connect(t, startWithUsers(t, Config{}).addr)
+		return transcript.Connect(t, startUpgraded(t, Config{}).addr)
 	})
 }
 
@@ -51,7 +51,7 @@ func (r recorder) Execute(request *fsm.Request, deadline time.Time) (fsm.Respons
 
 func TestNoPasswordJoinsABatch(t *testing.T) {
 	sent := make(chan []byte, 100)
-	c := startWithUsers(t, Config{}, func(s *Server) { s.config.Backend = recorder{s.config.Backend, sent} }).dial()
+	c := startUpgraded(t, Config{}, func(s *Server) { s.config.Backend = recorder{s.config.Backend, sent} }).dial()
 	c.check("ACL SETUSER app on >hush1 >hush2 <hush2 +@all;ACL SETUSER app <hush3", "+OK", "-ERR Error in ACL SETUSER modifier '<hush3': ...")
 	c.check("MULTI;ACL SETUSER app >hush4;ACL DRYRUN app AUTH hush5;EXEC", "+OK", "+QUEUED", "+QUEUED", "[+OK, +OK]")
 	c.check("MULTI;ACL SETUSER app hush6;ONCE e ACL SETUSER app >hush7;EXEC", "+OK", "-ERR ...", "-ERR ...", "-EXECABORT ...")
@@ -75,7 +75,7 @@ func TestNoPasswordJoinsABatch(t *testing.T) {
 }
 
 func TestAChangeHoldsForOpenConnectionsFromItsReply(t *testing.T) {
-	admin, app := startWithUsers(t, Config{}).signedIn("~a:* +@all")
+	admin, app := startUpgraded(t, Config{}).signedIn("~a:* +@all")
 	app.check("MULTI;CLIENT ID;INCR a:n", "+OK", "+QUEUED", "+QUEUED")
 	admin.check("ACL SETUSER app -client", "+OK")
 	app.check("EXEC", "[-NOPERM User app has no permissions to run the 'client|id' command, :1]")
@@ -86,20 +86,20 @@ func TestAChangeHoldsForOpenConnectionsFromItsReply(t *testing.T) {
 }
 
 func TestADeletedUsersConnectionsEnd(t *testing.T) {
-	n := startWithUsers(t, Config{})
+	n := startUpgraded(t, Config{})
 	admin, idle := n.signedIn("~* +@all")
 	admin.check("ACL DELUSER app;ACL SETUSER app on >secret ~* +@all", ":1", "+OK")
 	idle.expectEnd()
 
 	// Here the node's replica never shows the deletion.
-	admin, busy := startWithUsers(t, Config{}, lags).signedIn("~* +@all")
+	admin, busy := startUpgraded(t, Config{}, lags).signedIn("~* +@all")
 	admin.check("ACL DELUSER app;ACL SETUSER app on >secret ~* +@all", ":1", "+OK")
 	busy.check("INCR n", notAllowed)
 	busy.expectEnd()
 }
 
 func TestWithoutAQuorumAnACLUserIsToldToTryAgain(t *testing.T) {
-	n := startWithUsers(t, Config{RequestTimeout: 20 * time.Millisecond})
+	n := startUpgraded(t, Config{RequestTimeout: 20 * time.Millisecond})
 	admin, app := n.signedIn("~a:* +@all")
 	for _, line := range []string{"AUTH app secret", "HELLO 2 AUTH nobody secret", "GET b:n", "PING"} {
 		n.inject(noQuorum)
@@ -110,7 +110,7 @@ func TestWithoutAQuorumAnACLUserIsToldToTryAgain(t *testing.T) {
 }
 
 func TestOnlyACLUsersCostFurtherRequests(t *testing.T) {
-	n := startWithUsers(t, Config{})
+	n := startUpgraded(t, Config{})
 	admin, app := n.signedIn("~* +@all")
 	count := func(c *caller, commands string, wants ...string) int {
 		n.takeRequests()
@@ -125,7 +125,7 @@ func TestOnlyACLUsersCostFurtherRequests(t *testing.T) {
 }
 
 func TestUsersAreTheAdminsToManage(t *testing.T) {
-	c := startWithUsers(t, Config{Password: "one", AdminPassword: "two"}).dial()
+	c := startUpgraded(t, Config{Password: "one", AdminPassword: "two"}).dial()
 	c.check("AUTH one;ACL WHOAMI;ACL CAT geo", "+OK", `"default"`, "[]")
 	for _, line := range []string{"SETUSER x", "DELUSER x", "GETUSER default", "LIST", "USERS", "LOG", "DRYRUN default PING"} {
 		c.check("ACL "+line, "-NOPERM User default ...")
@@ -141,7 +141,7 @@ func TestUsersAreTheAdminsToManage(t *testing.T) {
 }
 
 func TestACLLogGroupsWhatWasRefused(t *testing.T) {
-	admin, app := startWithUsers(t, Config{}).signedIn("~a:* +@all -del")
+	admin, app := startUpgraded(t, Config{}).signedIn("~a:* +@all -del")
 	app.send(`AUTH app wrong;GET b:n;MULTI;DEL a:n;DISCARD;GET b:n;EVAL "redis.call('DEL','a:n')" 0`)
 	app.expect("-WRONGPASS ...", "-NOPERM ...", "+OK", "-NOPERM ...", "+OK", "-NOPERM ...", "-ERR ACL failure ...")
 	var got []string
@@ -172,7 +172,7 @@ func TestEverySubcommandHasAPermission(t *testing.T) {
 }
 
 func TestALaggingNodeStillSaysWhoChangedAUser(t *testing.T) {
-	n := startWithUsers(t, Config{AdminPassword: "two"}, lags)
+	n := startUpgraded(t, Config{AdminPassword: "two"}, lags)
 	n.dial().check("AUTH admin two;ACL SETUSER app", "+OK", "+OK")
 	snapshot := n.machine.Snapshot()
 	defer snapshot.Close()

@@ -19,7 +19,7 @@ const (
 var impatient = Config{RequestTimeout: 30 * time.Millisecond}
 
 func TestRecordedTranscripts(t *testing.T) {
-	n := start(t, Config{})
+	n := startUpgraded(t, Config{})
 	transcript.Run(t, func(t *testing.T) transcript.Session { return session{transcript.Connect(t, n.addr), n.backend} })
 }
 
