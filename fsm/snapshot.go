@@ -149,12 +149,16 @@ type Type string
 
 // The types.
 const (
-	TypeNone   Type = "none"
-	TypeString Type = "string"
-	TypeHash   Type = "hash"
+	TypeNone      Type = "none"
+	TypeString    Type = "string"
+	TypeHash      Type = "hash"
+	TypeList      Type = "list"
+	TypeSet       Type = "set"
+	TypeSortedSet Type = "zset"
 )
 
-// Record is a string, one field of a hash, or a key that is sealed but missing.
+// Record is a string, one field of a hash, one member of a list, set or sorted set, or a key that is sealed but missing.
+// A list's element has its index as the Field. A set's member is the Field, and its score in a sorted set the Value.
 type Record struct {
 	DB                int
 	Key, Field, Value []byte // not to be changed
