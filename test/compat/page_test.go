@@ -18,13 +18,15 @@ var (
 	headingPattern = regexp.MustCompile(`(?m)^## `)
 	blockPattern   = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
 	filePattern    = regexp.MustCompile(`^(?:--|#) ([\w-]+\.\w+)\n`)
+	// momentPattern matches a time, and the ID of a journal record.
+	momentPattern = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z|\b\d{13}-\d+`)
 )
 
 // page is the examples on a page of the manual.
 //
 // A code block that opens with a comment such as "-- window.lua" is a file. In a console block, a line
 // after "$ " is for the shell, and those after "> " are typed into one redis-cli. The other lines are
-// the output, in which "..." stands for any text on that line.
+// the output, in which "..." stands for any text on that line, and a time or a record's ID for any other.
 type page struct {
 	files    map[string]string
 	sections []section
@@ -91,12 +93,17 @@ func (p page) run(t *testing.T, addr string) {
 	if got := transcript.Connect(t, addr).Do("FLUSHALL"); isError(got) {
 		t.Fatal(got)
 	}
-	for _, s := range p.sections {
+	runSections(t, p.sections, dir, env)
+}
+
+func runSections(t *testing.T, sections []section, dir string, env []string) {
+	timeless := func(text string) string { return momentPattern.ReplaceAllString(text, "<moment>") }
+	for _, s := range sections {
 		t.Run(s.title, func(t *testing.T) {
 			for _, e := range s.examples {
 				got := rig.Run(t, rig.Command{Args: []string{"sh", "-c", e.shell}, Stdin: e.stdin, Dir: dir, Env: env})
-				want := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(e.want), `\.\.\.`, ".*") + "$")
-				if got.Code != 0 || !want.MatchString(got.Stdout) {
+				want := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(timeless(e.want)), `\.\.\.`, ".*") + "$")
+				if got.Code != 0 || !want.MatchString(timeless(got.Stdout)) {
 					t.Fatalf("$ %s%sThe page says:\n%sbut: %s", e.shell, e.stdin, e.want, got)
 				}
 			}
