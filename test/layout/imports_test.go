@@ -15,7 +15,7 @@ import (
 
 // rows lists the parts from the top down. A part may import itself and the rows below it, never its neighbour.
 var rows = [][]string{
-	{"test", "deploy"},
+	{"test", "deploy", "examples"},
 	{"cmd/tally"},
 	{"cmd/tally/bench", "cmd/tally/internal/importer", "cmd/tally/internal/devcluster"},
 	{"cmd/tally/internal/remote"},

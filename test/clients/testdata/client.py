@@ -75,4 +75,17 @@ def failover(key: str, *addrs: str) -> None:
         time.sleep(0.01)
 
 
+def follow(addr: str) -> None:
+    db = redis.Redis.from_url(f"redis://{addr}", decode_responses=True)
+    db.execute_command("JOURNAL", "CREATE", "usage", "usage:")
+    seen = "0"
+    for amount in range(1, 4):
+        db.incrby("usage:acme", amount)
+        [(name, [(seen, record)])] = db.xread({"usage": seen}, count=10, block=10_000)
+        expect((name, record["by"]), ("usage", str(amount)))
+    expect(db.xread({"usage": seen}, block=1), [])
+    expect(db.xlen("usage"), 3)
+    expect(db.xrevrange("usage", count=1), [(seen, record)])
+
+
 globals()[sys.argv[1]](*sys.argv[2:])
