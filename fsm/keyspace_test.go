@@ -107,14 +107,27 @@ func TestEveryWriteIsRefusedOnASealedKey(t *testing.T) {
 		"BITFIELD s SET u1 0 1|HINCRBY h f 1|HINCRBYFLOAT h f 1|HSET h f 2|HMSET h f 2|HSETNX h g 1|HSETEX h FIELDS 1 f 2|"+
 		"HGETEX h EX 1 FIELDS 1 f|HGETDEL h FIELDS 1 f|HDEL h f|HEXPIRE h 1 FIELDS 1 f|HPEXPIRE h 1 FIELDS 1 f|HEXPIREAT h 1 FIELDS 1 f|"+
 		"HPEXPIREAT h 1 FIELDS 1 f|HPERSIST h FIELDS 1 f|DEL h|UNLINK s|RENAME s x|RENAMENX s x|COPY s h REPLACE|EXPIRE s 1|PEXPIRE h 1|"+
-		"EXPIREAT s 1|PEXPIREAT s 1|PERSIST s|ONCE e INCR s|ATOMIC 2 INCR s", "|")
-	n := newNode(t)
-	n.execute(request("SET s 1", "HSET h f 1", "SEAL s EX 100", "SEAL h"))
+		"EXPIREAT s 1|PEXPIREAT s 1|PERSIST s|ONCE e INCR s|ATOMIC 2 INCR s|PFADD s a|PFMERGE s x|"+
+		"LPUSH l a|RPUSH l a|LPUSHX l a|RPUSHX l a|LSET l 0 b|LINSERT l BEFORE a b|LTRIM l 1 0|LREM l 0 a|LPOP l|RPOP l|LMPOP 1 l LEFT|"+
+		"LMOVE l x LEFT LEFT|RPOPLPUSH l x|SADD m b|SREM m a|SMOVE m x a|SPOP m|SUNIONSTORE m x|SINTERSTORE m x|SDIFFSTORE m x|"+
+		"ZADD z 2 a|ZINCRBY z 1 a|ZRANGESTORE z x 0 1|ZREM z a|ZREMRANGEBYRANK z 0 1|ZREMRANGEBYSCORE z 0 1|ZREMRANGEBYLEX z - +|"+
+		"ZPOPMIN z|ZPOPMAX z|ZMPOP 1 z MIN|ZUNIONSTORE z 1 x|ZINTERSTORE z 1 x|ZDIFFSTORE z 1 x", "|")
+	sealedNode := func() *node {
+		n := newNode(t)
+		n.execute(request("SET s 1", "HSET h f 1", "RPUSH l a", "SADD m a", "ZADD z 1 a", "SEAL s EX 100", "SEAL h", "SEAL l", "SEAL m", "SEAL z"))
+		return n
+	}
+	n := sealedNode()
 	before := recordLines(t, n.Snapshot())
 	tried := []string{"seal", "unseal", "sealprefix", "unsealprefix", "flushdb", "flushall", "amend"}
 	for _, line := range lines {
 		n.check(line, "-SEALED ")
 		tried = append(tried, strings.ToLower(split(line)[0]))
+		amended := sealedNode()
+		amended.check("JOURNAL CREATE j ''", "+OK")
+		if got := amended.do(split("AMEND why " + line)...); strings.HasPrefix(got, "-SEALED") || amended.Stats().SealedKeys != 5 {
+			t.Errorf("under AMEND, %s gave %s or changed a seal", line, got)
+		}
 	}
 	for _, cmd := range fsm.Commands() {
 		if slices.Contains(cmd.Flags(), "write") && !slices.Contains(tried, cmd.Name()) {
