@@ -97,7 +97,9 @@ func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, er
 	if a.term != r.Term() {
 		var state bytes.Buffer
 		a.term, a.machine = r.Term(), fsm.New()
-		r.replica.machine.Snapshot().Write(&state)
+		frozen := r.replica.machine.Snapshot()
+		frozen.Write(&state)
+		frozen.Close()
 		a.machine.Restore(&state)
 	}
 	result, _ := a.machine.Apply(a.machine.Index()+1, entry)

@@ -55,10 +55,10 @@ type Member struct {
 	Version      string `json:"version"`
 	FeatureLevel int    `json:"feature_level"`
 
-	// These are left out unless the member is being sent a snapshot, or is hashing its state for a verification.
-	SnapshotSentBytes int64 `json:"snapshot_sent_bytes,omitzero"`
-	SnapshotBytes     int64 `json:"snapshot_bytes,omitzero"`
-	HashedBytes       int64 `json:"hashed_bytes,omitzero"`
+	// These are 0 unless the member is being sent a snapshot, or is hashing its state for a verification.
+	SnapshotSentBytes int64 `json:"snapshot_sent_bytes"`
+	SnapshotBytes     int64 `json:"snapshot_bytes"`
+	HashedBytes       int64 `json:"hashed_bytes"`
 
 	RepairedMs int64 `json:"repaired_ms"` // when it took the place of a damaged node, or 0
 }
