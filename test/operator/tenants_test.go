@@ -161,3 +161,24 @@ func TestABlockedReaderIsJudgedAgain(t *testing.T) {
 		}
 	}
 }
+
+func TestToolsWorkForAUserWithTheRightsThatTheManualNames(t *testing.T) {
+	node, source := startGuarded(t, 1).Nodes[0], rig.StartNode(t)
+	script(t, source.Dial(), "SET app:n 5", "HSET app:h f 1", "SADD app:s m")
+	for i := range 5 { // too large for one transaction
+		source.Do("HSET", "app:large", fmt.Sprint(i), strings.Repeat("v", 1<<20))
+	}
+	app := addTenant(t, node, "app", "--prefix", "app:", "--prefix", "bench:")
+	script(t, node.Dial(), "ACL SETUSER app -tally|status")
+	expect(t, app.cli("import redis://"+source.Addr()), 0)
+	equal(t, "what was imported", script(t, node.Dial(), "GET app:n", "HLEN app:h", "SCARD app:s", "HLEN app:large", "DBSIZE"), `"5" :1 :1 :5 :4`)
+	expect(t, app.cli("bench --workload once --duration 200ms --keys 10 --clients 1"), 0)
+
+	script(t, node.Dial(), "ACL SETUSER app -@all +@read")
+	expect(t, app.cli("export"), 0, "app:h")
+	expect(t, app.cli("status"), 5, "tally|status")
+	script(t, node.Dial(), "ACL SETUSER app -@all +@admin")
+	for _, line := range []string{"audit", "verify", "user list"} {
+		expect(t, app.cli(line), 0)
+	}
+}

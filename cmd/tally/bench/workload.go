@@ -41,7 +41,7 @@ type command struct {
 	args     redis.Args
 	counter  []byte // one of args
 	counters int
-	id       []byte // one of args, or nil
+	id       []byte // the end of one of args, or nil
 }
 
 func (s *Counters) newCommand() *command {
@@ -54,8 +54,13 @@ func (s *Counters) newCommand() *command {
 	case Get:
 		c.name, c.args = "GET", redis.Args{c.counter}
 	case Once:
-		c.id = []byte("00000000-0000-0000-0000-000000000000")
-		c.name, c.args = "ONCE", redis.Args{c.id, "EX", strconv.Itoa(cmp.Or(s.OnceSeconds, defaultOnceSeconds)), "INCR", c.counter}
+		const uuid = "00000000-0000-0000-0000-000000000000"
+		id := []byte(uuid)
+		if s.Server.AsUser() { // whose IDs are checked like keys
+			id = []byte(s.Prefix + uuid)
+		}
+		c.id = id[len(id)-len(uuid):]
+		c.name, c.args = "ONCE", redis.Args{id, "EX", strconv.Itoa(cmp.Or(s.OnceSeconds, defaultOnceSeconds)), "INCR", c.counter}
 	case Limiter:
 		sha := sha1.Sum([]byte(limiterScript))
 		c.name, c.args = "EVALSHA", redis.Args{hex.EncodeToString(sha[:]), "1", c.counter, limiterWindowSeconds, limiterAllowance}

@@ -18,6 +18,14 @@ const (
 
 var errStagingLost = errors.New("a large key was deleted while it was being built, perhaps by a flush or another import")
 
+// withinReach puts a staging key under the item's own name for an ACL user, whose patterns may allow no other place.
+func (t *target) withinReach(key string, it *item) string {
+	if t.node.AsUser {
+		return it.key + ":" + key
+	}
+	return key
+}
+
 // stage stores a collection that takes several transactions.
 func (t *target) stage(ctx context.Context, it *item, parts [][]field) error {
 	if err := t.sweep(it.db); err != nil {
@@ -26,7 +34,7 @@ func (t *target) stage(ctx context.Context, it *item, parts [][]field) error {
 	if err := t.predict([]*item{it}, pending); err != nil || it.outcome != pending {
 		return err
 	}
-	key := stagingPrefix + rand.Text()
+	key := t.withinReach(stagingPrefix+rand.Text(), it)
 	err := t.build(key, it, parts)
 	if err == nil {
 		err = t.install(key, it)
@@ -112,6 +120,9 @@ func (t *target) discard(ctx context.Context, db int, key string) {
 
 // sweep deletes the staging keys that killed imports left in the selected database.
 func (t *target) sweep(db int) error {
+	if t.node.AsUser { // who may not scan, and whose staging keys just expire
+		return nil
+	}
 	for cursor := "0"; !t.swept[db]; t.swept[db] = cursor == "0" {
 		keys, next, err := scanPage(t.node.Conn, cursor, stagingPrefix+"*")
 		if err != nil {

@@ -115,8 +115,9 @@ func (t *target) write(items []*item) error {
 			continue
 		}
 		commands.add("MULTI")
-		addFields(&commands, it.kind, t.scratchKey, it.fields)
-		last[i] = t.addInstall(&commands, t.scratchKey, it)
+		scratch := t.withinReach(t.scratchKey, it)
+		addFields(&commands, it.kind, scratch, it.fields)
+		last[i] = t.addInstall(&commands, scratch, it)
 	}
 	replies, err := commands.run()
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"tally/cmd/tally/internal/admin"
 	"tally/cmd/tally/internal/redisconn"
+	"tally/fsm"
 )
 
 var (
@@ -34,14 +35,19 @@ type Cluster struct {
 	Options redisconn.Options
 }
 
+// AsUser reports whether connections sign in as an ACL user.
+func (c Cluster) AsUser() bool {
+	return !slices.Contains([]string{"", "default", "admin"}, c.Options.User)
+}
+
 // Node is a connection to one node, and what that node said when it was opened.
 type Node struct {
 	*redisconn.Conn
 	Addr   string
 	Status admin.Status
 	detach func() bool
-	asUser bool // the connection is an ACL user's
-	// statusErr is set for a user who may not see the status. Status then says only that the node serves.
+	AsUser bool // the connection is an ACL user's
+	// statusErr is set for a user who may not see the status. Status then says only what a refusal proves.
 	statusErr error
 }
 
@@ -119,10 +125,10 @@ func (c Cluster) open(ctx context.Context, addr string) (*Node, error) {
 		return nil, err
 	}
 	node := &Node{Conn: conn, Addr: addr, detach: context.AfterFunc(ctx, conn.Close)}
-	node.asUser = !slices.Contains([]string{"", "default", "admin"}, options.User)
+	node.AsUser = c.AsUser()
 	if node.Status, err = StatusOf(conn); redisconn.Code(err) == admin.CodeNoPermission {
 		// A node refuses an ACL user only while it has a quorum.
-		node.Status, node.statusErr = admin.Status{Name: addr, Serving: true}, node.explain(err)
+		node.Status, node.statusErr = admin.Status{Name: addr, Serving: true, FeatureLevel: fsm.UsersLevel}, node.explain(err)
 	} else if err != nil {
 		node.Close()
 		return nil, err

@@ -57,7 +57,7 @@ func (n *Node) explain(err error) error {
 	text := strings.TrimPrefix(err.Error(), code+" ")
 	switch code {
 	case admin.CodeNoPermission:
-		if n.asUser {
+		if n.AsUser {
 			return fmt.Errorf("%w: %s", ErrRefused, text)
 		}
 		return fmt.Errorf("%w: only the admin may do this: give --admin-password", ErrRefused)
