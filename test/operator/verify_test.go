@@ -16,12 +16,12 @@ func tamper(t *testing.T, dataDir, from, to string) {
 	t.Helper()
 	path := filepath.Join(dataDir, "snapshot")
 	stored := readFile(t, path)
-	header, stream, _ := bytes.Cut(stored, []byte("\n"))
-	reader, err := snapshot.NewReader(bytes.NewReader(stream))
+	start := bytes.LastIndex(stored, []byte("TALLYSNP")) // behind the header and the ledger's listing
+	reader, err := snapshot.NewReader(bytes.NewReader(stored[start:]))
 	if err != nil {
 		t.Fatal(err)
 	}
-	changed := bytes.NewBufferString(string(header) + "\n")
+	changed := bytes.NewBuffer(bytes.Clone(stored[:start]))
 	writer := snapshot.NewWriter(changed)
 	for err == nil {
 		var record []byte
