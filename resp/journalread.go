@@ -96,6 +96,9 @@ func (c *conn) idle(deadline time.Time, done *atomic.Bool) (roomy bool) {
 	c.endRound()
 	defer c.beginRound()
 	for !c.closing && !done.Load() && c.leaveBy.IsZero() && time.Now().Before(deadline) {
+		if c.in.Full() && c.in.Buffered() < c.in.Capacity() {
+			_ = c.in.MakeRoom() // it only drops what has been run, which can't fail
+		}
 		if c.in.Full() && !c.in.Widen(c.server.inputPool) {
 			return false
 		}

@@ -8,6 +8,7 @@ import (
 
 	"tally/fsm"
 	"tally/internal/client"
+	"tally/resp/internal/frame"
 )
 
 // replica is the backend's own machine, which is never behind.
@@ -204,6 +205,14 @@ func TestABlockedXREADEnds(t *testing.T) {
 			n.awaitBlocked(0)
 		})
 	}
+}
+
+func TestCommandsThatHaveRunTakeNoRoomBehindABlockedXREAD(t *testing.T) {
+	n, reader := startJournaled(t, Config{})
+	n.server.inputPool.Add(frame.PoolBytes) // so that the buffer can't grow
+	defer n.server.inputPool.Add(-frame.PoolBytes)
+	const bufferBytes = 4 << 10
+	reader.check(fmt.Sprintf("%*s", bufferBytes-len("\r\n"), "XREAD BLOCK 1 STREAMS j $"), "nil-array")
 }
 
 func TestBlockedReadersHaveALimit(t *testing.T) {
