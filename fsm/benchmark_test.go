@@ -124,7 +124,6 @@ func BenchmarkMemory(b *testing.B) {
 	}{
 		{"counter", incrLine, 2_000_000}, {"expiring-counter", "SET counter:%08d 1 EX 1000", 2_000_000},
 		{"field", "HINCRBY h counter:%08d 1", 2_000_000}, {"hash-of-one-field", "HINCRBY counter:%08d f 1", 1_000_000},
-		{"once-id", onceLine, 1_000_000},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
