@@ -47,10 +47,10 @@ func withReplica(s *Server) { s.config.Replica = replica{s.config.Backend.(*back
 
 // startJournaled gives a node whose clock stands at 2000 ms, with a journal "j" for "u:" that was made at 1000 ms.
 func startJournaled(t *testing.T, config Config) (*node, *caller) {
-	n := start(t, config, withReplica)
-	n.with(func() { n.machine, n.index, n.nowMs = fsm.New(), 0, 1000 })
-	n.with(func() {
-		_, err := n.apply(fsm.Registration{Member: fsm.Member{ID: "id-a", Level: fsm.Level, Boot: 1}, Origin: 1}.Encode())
+	n := start(t, config, withReplica, func(s *Server) {
+		b := s.config.Backend.(*backend)
+		b.machine, b.index, b.nowMs = fsm.New(), 0, 1000
+		_, err := b.apply(fsm.Registration{Member: fsm.Member{ID: "id-a", Level: fsm.Level, Boot: 1}, Origin: 1}.Encode())
 		must(t, err)
 	})
 	c := n.dial()
@@ -212,7 +212,7 @@ func TestCommandsThatHaveRunTakeNoRoomBehindABlockedXREAD(t *testing.T) {
 	n.server.inputPool.Add(frame.PoolBytes) // so that the buffer can't grow
 	defer n.server.inputPool.Add(-frame.PoolBytes)
 	const bufferBytes = 4 << 10
-	reader.check(fmt.Sprintf("%*s", bufferBytes-len("\r\n"), "XREAD BLOCK 1 STREAMS j $"), "nil-array")
+	reader.check(fmt.Sprintf("%*s", bufferBytes-len("\r\n"), "XREAD BLOCK 50 STREAMS j $"), "nil-array")
 }
 
 func TestBlockedReadersHaveALimit(t *testing.T) {
