@@ -23,7 +23,7 @@ type operatorCommands struct {
 	Export  exportCmd  `cmd:"" help:"Write the keys and their content as CSV or JSON Lines."`
 	History historyCmd `cmd:"" help:"Show each change to a key, from its journal."`
 	Journal journalCmd `cmd:"" help:"Create, list, drop and read journals."`
-	Import  importCmd  `cmd:"" help:"Copy keys from a live Redis or Valkey."`
+	Import  importCmd  `cmd:"" help:"Copy keys from a backup, or from a live Redis or Valkey."`
 	Verify  verifyCmd  `cmd:"" help:"Check that all members hold the same data."`
 	Bench   benchCmd   `cmd:"" help:"Measure rate and latency on a cluster or any Redis, and check that the counters add up."`
 }

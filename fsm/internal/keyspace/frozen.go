@@ -165,6 +165,19 @@ type Item struct {
 	Kind             Kind
 	DeadlineMs       int64 // the earlier of the key's and the field's
 	Sealed           bool
+
+	KeyDeadlineMs, FieldDeadlineMs int64
+	OwnSeal                        bool
+}
+
+// SealedPrefixes lists those of a database, in the order of their bytes.
+func (f *Frozen) SealedPrefixes(db int) (texts []string) {
+	for _, p := range f.databases[db].prefixes.all {
+		if !p.lifted {
+			texts = append(texts, string(p.text))
+		}
+	}
+	return texts
 }
 
 // Each visits all items, database by database, until visit returns an error.
@@ -181,14 +194,15 @@ func (f *Frozen) Each(visit func(Item) error) (err error) {
 			clockMs, suspended := db.prefixes.clock(key.name, f.nowMs)
 			v := key.value(&f.seed, clockMs, suspended)
 			_, sealed := db.seals.live(key.code, key.name, clockMs)
-			row := Item{DB: number, Key: key.name, Kind: v.Kind, DeadlineMs: v.DeadlineMs, Sealed: sealed || suspended}
+			row := Item{DB: number, Key: key.name, Kind: v.Kind, DeadlineMs: v.DeadlineMs, Sealed: sealed || suspended, KeyDeadlineMs: v.DeadlineMs, OwnSeal: sealed}
 			return v.Kind == Missing || valueTypes[v.Kind].rows(v, row, more)
 		})
 		db.seals.ascend(0, func(seal record) bool {
 			clockMs, suspended := db.prefixes.clock(seal.name, f.nowMs)
 			v := seal.value(&f.seed, clockMs, suspended)
 			_, exists := db.keys.live(seal.code, seal.name, clockMs)
-			return exists || v.Kind == Missing || more(Item{DB: number, Key: seal.name, DeadlineMs: v.DeadlineMs, Sealed: true})
+			row := Item{DB: number, Key: seal.name, DeadlineMs: v.DeadlineMs, Sealed: true, KeyDeadlineMs: v.DeadlineMs, OwnSeal: true}
+			return exists || v.Kind == Missing || more(row)
 		})
 	}
 	return err

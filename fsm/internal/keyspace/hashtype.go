@@ -59,6 +59,7 @@ func (hashType) rows(v Value, row Item, visit func(Item) bool) bool {
 		if !Passed(r.deadlineMs, v.clockMs) {
 			field := v.field(r)
 			row.Field, row.Text, row.DeadlineMs = field.Name, field.Text, earlier(v.DeadlineMs, field.DeadlineMs)
+			row.FieldDeadlineMs = field.DeadlineMs
 			more = visit(row)
 		}
 		return more

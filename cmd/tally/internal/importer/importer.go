@@ -1,4 +1,4 @@
-// Package importer copies keys, with their deadlines, from a live Redis into a cluster.
+// Package importer copies keys, with their deadlines, from a live Redis or a backup into a cluster.
 //
 // Each key is read in a state that it really had, and appears in one atomic step, so an import may stop anywhere and run again.
 package importer

@@ -22,6 +22,7 @@ type item struct {
 	outcome Outcome // while it is pending, the content below is whole or not yet read
 
 	deadlineMs int64 // 0: none
+	sealed     bool  // only from a backup, where its kind may also be none
 	value      string
 	fields     []field
 }

@@ -37,6 +37,9 @@ type Report struct {
 	Types    map[string]Counts `json:"types"`
 	Reasons  map[Outcome]int64 `json:"skip_reasons"`
 	Examples []Example         `json:"skip_examples"` // the first few that were sealed, too large or changing
+
+	SealedPrefixes int64    `json:"sealed_prefixes"`
+	Notes          []string `json:"notes"`
 }
 
 // Example names a key that was skipped.
@@ -47,7 +50,7 @@ type Example struct {
 }
 
 func newReport(dryRun bool) Report {
-	return Report{DryRun: dryRun, Types: map[string]Counts{}, Reasons: map[Outcome]int64{}, Examples: []Example{}}
+	return Report{DryRun: dryRun, Types: map[string]Counts{}, Reasons: map[Outcome]int64{}, Examples: []Example{}, Notes: []string{}}
 }
 
 // Missed is the number of keys that should have been copied and could not be.

@@ -92,7 +92,7 @@ func (t *target) install(key string, it *item) error {
 	return err
 }
 
-// outlives reports whether some field of the item is still alive at a time.
+// outlives reports whether the item, with some field if it has any, is still alive at a time.
 func (it *item) outlives(timeMs int64) bool {
 	alive := func(deadlineMs int64) bool { return deadlineMs == 0 || deadlineMs > timeMs }
 	for _, f := range it.fields {
@@ -100,7 +100,7 @@ func (it *item) outlives(timeMs int64) bool {
 			return alive(it.deadlineMs)
 		}
 	}
-	return false
+	return len(it.fields) == 0 && alive(it.deadlineMs)
 }
 
 // discard tries to delete a staging key after a failure or an interrupt. Otherwise its deadline takes it.

@@ -110,13 +110,17 @@ func (t *target) write(items []*item) error {
 	commands := pipeline{conn: t.node.Conn}
 	last := make([]int, len(items))
 	for i, it := range items {
-		if it.kind == typeString {
+		if it.kind == typeString && !it.sealed {
 			last[i] = commands.add(t.setCommand(it)...)
 			continue
 		}
 		commands.add("MULTI")
 		scratch := t.withinReach(t.scratchKey, it)
-		addFields(&commands, it.kind, scratch, it.fields)
+		if it.kind == typeString {
+			commands.add("SET", scratch, it.value)
+		} else if it.kind != typeNone {
+			addFields(&commands, it.kind, scratch, it.fields)
+		}
 		last[i] = t.addInstall(&commands, scratch, it)
 	}
 	replies, err := commands.run()
@@ -156,6 +160,9 @@ func addFields(commands *pipeline, kind, key string, fields []field) {
 
 // addInstall ends an open transaction by moving a finished collection to its key, and returns the position of EXEC.
 func (t *target) addInstall(commands *pipeline, from string, it *item) int {
+	if it.sealed {
+		return t.addSealedInstall(commands, from, it)
+	}
 	if it.deadlineMs != 0 {
 		commands.add("PEXPIREAT", from, strconv.FormatInt(it.deadlineMs, 10))
 	}
@@ -172,6 +179,9 @@ func (t *target) addInstall(commands *pipeline, from string, it *item) int {
 func (it *item) settle(replies []redisconn.Value) error {
 	decisive := replies[len(replies)-1]
 	if results := decisive.Items; len(results) >= 2 {
+		if it.sealed {
+			results = asPlainInstall(results)
+		}
 		replies, decisive = results, results[len(results)-2]
 	}
 	switch err := firstError(replies...); {
