@@ -71,8 +71,12 @@ func TestImportFromABackupHarmsNothingThatIsThere(t *testing.T) {
 	t.Parallel()
 	n := rig.StartNode(t)
 	conn := n.Dial()
-	script(t, conn, "MSET closed 1 open 1 brief 1 p:acme 1 p:other 1", "SEAL closed", "SEALPREFIX p:", "PEXPIRE brief 1000", "SELECT 1", "SET open 1", "SELECT 0")
-	backup := backUp(t, n)
+	script(t, conn, "MSET closed 1 open 1 p:acme 1 p:other 1", "SEAL closed", "SEALPREFIX p:", "SELECT 1", "SET open 1", "SELECT 0")
+	var backup string
+	for lifeMs := 500; n.Do("EXISTS", "brief").Int == 0; lifeMs *= 2 { // until the backup has caught it alive
+		n.Do("SET", "brief", "1", "PX", strconv.Itoa(lifeMs))
+		backup = backUp(t, n)
+	}
 	rig.Eventually(t, "a key to expire", func() error { _, err := n.Try("EVAL", "assert(not redis.call('GET', 'brief'))", "0"); return err })
 	script(t, conn, "FLUSHALL", "MSET closed 2 open 2 brief 2")
 
