@@ -75,6 +75,9 @@ func bugs() []Bug {
 			{"fsm/internal/keyspace/undo.go", `start, outermost := k.log.end()`, `start, outermost := k.log.end(); if outermost { k.writeHeld() }`},
 		}},
 		{"stale-user", `a revocation did not hold`, []edit{{"resp/account.go", `(final || settled`, `(settled`}}},
+		{"repair-without-proof", `gave up its files`, []edit{
+			{"cluster/internal/repair/repair.go", ` && c.commits(ctx, other)`, ``},
+		}},
 		{"late-snapshot", lostEntries, []edit{{remedies, ` in.staleSnapshot,`, ``}}},
 		{"sleeping-voter", `no service for`, []edit{{remedies, ` s.outdatedConfiguration,`, ``}}},
 	}
