@@ -23,9 +23,13 @@ func agree(args []string, redis, tally client.Value) bool {
 		if strings.EqualFold(args[3], "HGETALL") && strings.Contains(args[1], "setresp") {
 			sortPairs(redis, tally) // the map has been through a Lua table, which has no order
 		}
+		if strings.Contains(args[1], "setresp") && redis.Kind == reply.KindSet {
+			sortItems(redis, tally)
+		}
 		// Lua holds 2^63-1 as 2^63, which Redis wraps to -2^63 on the way out and Tally does not.
 		return agree(args[3:], withoutWrap(redis), withoutWrap(tally))
 	}
+	redis, tally = settled(args, redis), settled(args, tally)
 	if redis.Kind != tally.Kind {
 		return knownDifference(args, redis, tally)
 	}

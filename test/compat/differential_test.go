@@ -64,13 +64,13 @@ func setting(t *testing.T, name string, fallback uint64) uint64 {
 
 // inventory reads back everything that a conversation can have written.
 func inventory() []command {
-	keys := slices.Compact(slices.Sorted(slices.Values(slices.Concat(values["key"], values["hash"], values["aList"]))))
+	keys := slices.Compact(slices.Sorted(slices.Values(slices.Concat(values["key"], values["hash"], values["aList"], values["aSet"], values["aSorted"], values["lexicon"]))))
 	commands := []command{{args: []string{"DISCARD"}}}
 	for _, database := range []string{"0", "1", "15"} {
 		commands = append(commands, command{args: []string{"SELECT", database}}, command{args: []string{"DBSIZE"}})
 		for _, key := range keys {
-			commands = append(commands, command{args: []string{"LRANGE", key, "0", "-1"}})
-			for _, name := range []string{"GET", "HGETALL", "PEXPIRETIME"} {
+			commands = append(commands, command{args: []string{"LRANGE", key, "0", "-1"}}, command{args: []string{"ZRANGE", key, "0", "-1", "WITHSCORES"}})
+			for _, name := range []string{"GET", "HGETALL", "SMEMBERS", "PEXPIRETIME"} {
 				commands = append(commands, command{args: []string{name, key}})
 			}
 		}

@@ -187,11 +187,13 @@ func (g generator) dataCommand() []string {
 	args := g.expand("data")
 	switch g.IntN(40) {
 	case 0:
-		if !strings.HasSuffix(args[0], "SCAN") { // without its COUNT, a scan may stop anywhere
+		if !strings.HasSuffix(args[0], "SCAN") && args[0] != "SPOP" { // without its count, what either gives is open
 			return args[:1+g.IntN(len(args))]
 		}
 	case 1:
-		return append(args, "extra")
+		if !strings.HasSuffix(args[0], "RANK") { // 7.0 has no WITHSCORE, so it would not even queue this
+			return append(args, "extra")
+		}
 	case 2:
 		args[0] = strings.ToLower(args[0])
 	}

@@ -26,6 +26,7 @@ var (
 	minutes    = flag.Float64("minutes", 10, "length of the row elections")
 	millions   = flag.Float64("millions", 10, "keys in the rows scale, restart, snapshot, flood and flush; memory and disk have a fifth as many")
 	idMillions = flag.Float64("id-millions", 20, "ONCE IDs in the rows whose names start with id")
+	members    = flag.Int("members", 1_000_000, "size of a large collection in the rows members and collectionmemory")
 	plotPath   = flag.String("plot", "../../docs/latency.svg", "where the row latency draws, from this package's directory")
 )
 
@@ -56,6 +57,10 @@ var rows = []row{
 	{name: "limiter", alone: limiterAgainstIncr},
 	{name: "once", alone: onceAgainstIncr},
 	{name: "unjournaled", alone: incrBesideJournalsAndSeals},
+	{name: "release1", alone: incrAgainstRelease1},
+	{name: "slidinglog", alone: slidingLog},
+	{name: "members", alone: tenTimesTheMembers},
+	{name: "collectionmemory", alone: memoryOfCollections},
 	{name: "sigkill", alone: pauseAfter("SIGKILL", "median 0.3 s, worst 1 s, no error", func(n *rig.Node) { n.Kill() })},
 	{name: "sigstop", alone: pauseAfter("SIGSTOP", "", (*rig.Node).Freeze)},
 	{name: "sigterm", alone: pauseAfter("SIGTERM", "median 0.25 s", (*rig.Node).Terminate)},

@@ -105,23 +105,34 @@ func (s *side) check() {
 	}
 }
 
+// A contender can be put under its load.
+type contender interface {
+	label() string
+	perSecond(atMost time.Duration) float64
+}
+
+func (s *side) label() string { return s.name }
+
+func (s *side) perSecond(atMost time.Duration) float64 {
+	load := s.load
+	load.Duration = min(load.Duration, atMost)
+	result := s.run(s.t.Context(), load)
+	if result.Refused+result.Unknown > 0 {
+		s.t.Fatalf("%s: a run with errors measures nothing: %+v", s.name, result.Outcomes)
+	}
+	return result.PerSecond
+}
+
 // alternate warms the sides up, runs them in turn, each round from another start, and returns their rates.
-func alternate(sides ...*side) []sample {
+func alternate[C contender](sides ...C) []sample {
 	for _, s := range sides {
-		warmUp := s.load
-		warmUp.Duration = min(warmUp.Duration, time.Second)
-		s.run(s.t.Context(), warmUp)
+		s.perSecond(time.Second)
 	}
 	rates := make([]sample, len(sides))
 	for round := range *pairs {
 		for turn := range sides {
 			i := (round + turn) % len(sides)
-			s := sides[i]
-			result := s.run(s.t.Context(), s.load)
-			if result.Refused+result.Unknown > 0 {
-				s.t.Fatalf("%s: a run with errors measures nothing: %+v", s.name, result.Outcomes)
-			}
-			rates[i] = append(rates[i], result.PerSecond)
+			rates[i] = append(rates[i], sides[i].perSecond(longestRun))
 		}
 	}
 	return rates
@@ -140,13 +151,13 @@ func compare(what, atLeast string, sides ...*side) finding {
 	return found
 }
 
-func compareUnchecked(what, atLeast string, sides ...*side) finding {
+func compareUnchecked[C contender](what, atLeast string, sides ...C) finding {
 	rates := alternate(sides...)
 	var details []string
 	for i, s := range sides {
-		details = append(details, s.name+" "+rates[i].perSecond())
+		details = append(details, s.label()+" "+rates[i].perSecond())
 	}
-	return finding{what, "≥ " + atLeast + "× " + sides[1].name, rates[0].over(rates[1]).spread("×"), strings.Join(details, ", ")}
+	return finding{what, "≥ " + atLeast + "× " + sides[1].label(), rates[0].over(rates[1]).spread("×"), strings.Join(details, ", ")}
 }
 
 func startSyncingRedis(t *testing.T, args ...string) string {

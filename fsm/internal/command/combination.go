@@ -49,6 +49,7 @@ const (
 type operand struct {
 	keyspace.Value
 	weight float64
+	place  int // among the command's keys
 }
 
 // A combination is a union, an intersection or a difference being worked out. It pays as it goes, and changes nothing
@@ -80,7 +81,7 @@ func (c *call) beginCombination(kind keyspace.Kind, to destination, names [][]by
 		if err := checkKind(value.Kind, kind); err != nil && value.Kind != keyspace.Set {
 			return nil, err
 		}
-		k.operands[i] = operand{value, 1}
+		k.operands[i] = operand{value, 1, i}
 	}
 	return k, nil
 }
@@ -135,7 +136,7 @@ func (a aggregate) of(total, score float64) float64 {
 // smallestFirst is also the order in which Redis adds scores, which decides how their sum is rounded.
 func (k *combination) smallestFirst() {
 	if k.pay(int64(len(k.operands)) * sortWork) {
-		slices.SortStableFunc(k.operands, func(a, b operand) int { return cmp.Compare(a.Len(), b.Len()) })
+		slices.SortFunc(k.operands, func(a, b operand) int { return cmp.Or(a.Len()-b.Len(), a.place-b.place) })
 	}
 }
 

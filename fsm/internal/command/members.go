@@ -216,8 +216,10 @@ func (c *call) pop(key *keyspace.Writer, keyName []byte, shape listing, spans ..
 		if err := c.affordRemoval(key, keyName, r); err != nil {
 			return err
 		}
+		if err := c.afford(int64(r.count()) * visitWork); err != nil {
+			return err
+		}
 		fits := key.Walk(r.from, r.to, false, func(m keyspace.Member) bool {
-			c.spend(visitWork)
 			replyBytes += eachBytes + len(m.Name)
 			return replyBytes <= maxReplyBytes
 		})

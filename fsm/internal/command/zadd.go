@@ -7,7 +7,9 @@ import (
 	"tally/fsm/internal/number"
 )
 
-// parseDouble pays for a text that may be slow to round: one that is not plain digits, and is long or has an exponent.
+const slowDoubleWork = 2000
+
+// parseDouble pays for a text that may be slow to round.
 func (c *call) parseDouble(text []byte, parse func([]byte) (float64, bool), malformed failure) (float64, error) {
 	if number.SlowAsDouble(text) {
 		if err := c.afford(slowDoubleWork); err != nil {
@@ -19,8 +21,6 @@ func (c *call) parseDouble(text []byte, parse func([]byte) (float64, bool), malf
 	}
 	return 0, malformed
 }
-
-const slowDoubleWork = 2000
 
 type addOptions struct {
 	onlyNew, onlyOld, onlyHigher, onlyLower bool

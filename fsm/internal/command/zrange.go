@@ -40,7 +40,7 @@ func (c *call) parseInterval(m measure, low, high []byte) (in interval, err erro
 		err = c.parseBound(&in.high, m, high)
 	}
 	if err == nil && m == byName {
-		c.charge(searchNamesWork)
+		err = c.afford(searchNamesWork)
 	}
 	return in, err
 }

@@ -49,6 +49,8 @@ var kinds = []kind{
 	{name: "seal", read: get, write: incrementOrSeal, writeAtLevel2: incrementOrSealPrefix},
 	{name: "list", level2: true, read: listLength, write: push},
 	{name: "log", level2: true, read: listHead, write: appendToLog},
+	{name: "pool", level2: true, read: poolSize, write: addToPool},
+	{name: "board", level2: true, read: boardTotal, write: addToBoard},
 	{name: "visitors", level2: true, read: estimate, write: addVisitor},
 }
 
