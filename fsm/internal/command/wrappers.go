@@ -35,17 +35,20 @@ func (c *Command) RefuseSecrets(args [][]byte) (errorText string) {
 
 func mayHoldSecret(name []byte) bool { return is(name, "acl") || is(name, "auth") || is(name, "hello") }
 
+// findSecret goes by the newest rules, since the cluster may have them before the front end has learnt so. What
+// they can't take apart fails at every level, and gets the error of c's.
 func (c *Command) findSecret(args [][]byte) (errorText string) {
 	for todo := [][][]byte{args}; len(todo) > 0; todo = todo[1:] {
 		words := todo[0]
 		if len(words) == 0 {
 			continue
 		}
-		switch cmd := c.rules.Lookup(words[0]); {
-		case mayHoldSecret(words[0]):
+		switch cmd := Newest().Lookup(words[0]); {
+		case mayHoldSecret(words[0]) && c.rules.Lookup(words[0]) != nil:
 			return c.errNotInside(strings.ToLower(string(words[0])))
-		case cmd == nil: // as when ONCE's ID was left out
-			return unknownCommand(words)
+		case mayHoldSecret(words[0]), cmd == nil: // as when ONCE's ID was left out
+			_, errorText = c.rules.Check(words)
+			return errorText
 		case !cmd.Wraps() || !cmd.accepts(len(words)):
 		case cmd.name == "atomic" && !wellFormed(words):
 			return string(errAtomicCounts)
