@@ -109,6 +109,35 @@ func TestWithoutAQuorumAnACLUserIsToldToTryAgain(t *testing.T) {
 	admin.check("AUTH default x;PING;ACL WHOAMI", "+OK", "+PONG", `"default"`)
 }
 
+func TestALostQuorumKeepsAnACLUsersTransactionAndDatabase(t *testing.T) {
+	n := startUpgraded(t, Config{RequestTimeout: 20 * time.Millisecond})
+	admin, app := n.signedIn("~a:* +@all")
+	n.inject(noQuorum)
+	app.check("MULTI;INCR a:n", "+OK", "+QUEUED")
+	app.check("INCR a:m;EXEC", "+QUEUED", "-EXECABORT ...")
+	n.inject(noQuorum)
+	app.check("SELECT 1", "+OK")
+	app.check("INCR a:n;MULTI", ":1", "+OK")
+	n.inject(noQuorum)
+	app.check("DISCARD", "+OK")
+	app.check("GET a:n", `"1"`)
+	admin.check("EXISTS a:n a:m", ":0")
+
+	admin.check("ACL SETUSER app -select", "+OK")
+	app.check("SELECT 2", notAllowed)
+	n.inject(noQuorum)
+	app.check("SELECT 2", "-TRYAGAIN ...")
+}
+
+func TestDataMayLookLikeACommandWithASecret(t *testing.T) {
+	// No command has made this front end learn the level yet.
+	c := startUpgraded(t, Config{}).dial()
+	c.check("ONCE a SADD words hello;ONCE b AS text INCR auth;ONCE c ATOMIC 2 INCR acl", ":1", ":1", "[:1]")
+
+	atLevel1 := start(t, Config{}).dial()
+	atLevel1.check("ONCE a INCR auth;ONCE b ACL WHOAMI;ONCE c AUTH x", ":1", "-ERR unknown command 'ACL'...", "-ERR ONCE takes a write...")
+}
+
 func TestOnlyACLUsersCostFurtherRequests(t *testing.T) {
 	n := startUpgraded(t, Config{})
 	admin, app := n.signedIn("~* +@all")

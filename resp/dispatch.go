@@ -22,6 +22,7 @@ const (
 	notInMulti                     // refused inside MULTI
 	subscriber                     // allowed while a RESP2 connection is subscribed
 	judgedLater                    // fsm checks an ACL user's right to it, as a step or as a read of the replica
+	setsUp                         // it only sets how later commands run, so it must not fail for want of a quorum
 )
 
 // A local is the front end's half of a row of fsm's command table.
@@ -35,16 +36,16 @@ func locals() map[string]local {
 		"ping":         {(*conn).ping, inPlace | replicated | subscriber},
 		"echo":         {(*conn).echo, inPlace | replicated},
 		"time":         {(*conn).time, replicated},
-		"select":       {(*conn).selectDB, replicated},
+		"select":       {(*conn).selectDB, replicated | setsUp},
 		"quit":         {(*conn).quit, beforeAuth | unqueued | subscriber},
 		"reset":        {(*conn).reset, beforeAuth | unqueued | subscriber},
 		"auth":         {(*conn).auth, beforeAuth | notInMulti},
 		"hello":        {(*conn).hello, beforeAuth | notInMulti},
-		"multi":        {(*conn).multi, inPlace | unqueued},
+		"multi":        {(*conn).multi, inPlace | unqueued | setsUp},
 		"exec":         {(*conn).exec, inPlace | unqueued | judgedLater},
-		"discard":      {(*conn).discard, inPlace | unqueued},
+		"discard":      {(*conn).discard, inPlace | unqueued | setsUp},
 		"watch":        {(*conn).watchKeys, inPlace | unqueued | judgedLater},
-		"unwatch":      {(*conn).unwatch, inPlace},
+		"unwatch":      {(*conn).unwatch, inPlace | setsUp},
 		"wait":         {(*conn).wait, inPlace},
 		"waitaof":      {(*conn).waitAOF, inPlace},
 		"role":         {(*conn).role, 0},
