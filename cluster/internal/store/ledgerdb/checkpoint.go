@@ -80,10 +80,10 @@ func (db *database) flush(ctx context.Context) error {
 }
 
 // Checkpoint freezes the store between two entries. It waits for a flush, unless Prepare has returned before.
-// It must not be called while Prepare runs.
+// Once the last entry is committed, it may run beside reads. It must not be called while Prepare runs.
 func (s *Store) Checkpoint() (*Checkpoint, error) {
-	if err := s.Commit(); err != nil || s.db == nil {
-		return nil, err
+	if s.applyBatch(); s.err != nil || s.db == nil { // Commit would close the iterator under a look-up
+		return nil, s.err
 	}
 	tail, prepared := s.takeTail()
 	if !prepared {
