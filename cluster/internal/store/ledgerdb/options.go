@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -19,6 +20,9 @@ const (
 	// A look-up asks several filters of the first two levels, which hold few keys, so those get more bits.
 	filterBitsPerKey, upperFilterBitsPerKey = 10, 16
 	maxMemtables                            = 3 // then writes wait for a flush
+
+	// A deleted range frees no disk until it is flushed, and a cluster that is out of room takes no writes to fill a memtable.
+	flushDeletedRangeAfter = 30 * time.Second
 )
 
 // options bounds Pebble's memory, and favours look-ups that miss and inserts in random order.
@@ -35,6 +39,7 @@ func (fs *fileSystem) options() *pebble.Options {
 		MaxManifestFileSize: memtable / 256,
 
 		LBaseMaxBytes: 8 * memtable, L0CompactionThreshold: 6, L0StopWritesThreshold: 32,
+		FlushDelayDeleteRange: flushDeletedRangeAfter,
 	}
 	o.Experimental.ReadSamplingMultiplier = -1 // no compactions for the sake of reads
 	for level := range o.Levels {

@@ -13,6 +13,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"tally/cluster/internal/store/folder"
 	"tally/internal/ledger"
 	"tally/internal/simdisk"
@@ -254,4 +256,47 @@ func TestAnotherNodeReceivesOnlySoundTables(t *testing.T) {
 	store, err := receiver.Open(received)
 	must(t, err)
 	wantSame(t, store, model)
+}
+
+// The state machine answers reads from other goroutines, under a lock that a checkpoint doesn't take.
+func TestLookUpsGoOnBesideACheckpoint(t *testing.T) {
+	store, _, model := filled(t, start(t, simdisk.New(1)), 50)
+	var done atomic.Bool
+	var checkpoints errgroup.Group
+	checkpoints.Go(func() error {
+		defer done.Store(true)
+		for range 20 {
+			checkpoint, err := store.Checkpoint()
+			if err != nil {
+				return err
+			}
+			checkpoint.Release()
+		}
+		return nil
+	})
+	for n := 0; !done.Load(); n++ {
+		wantSameValue(t, store, model, key(n%2000))
+	}
+	must(t, checkpoints.Wait())
+}
+
+// A cluster that refuses writes for lack of room has nothing else to flush the deletion.
+func TestADeletedRangeFreesItsDiskWithoutFurtherWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		files := start(t, simdisk.New(1))
+		store, random, value := files.NewStore(), rand.NewChaCha8([32]byte{}), make([]byte, 500)
+		for n := range 2000 {
+			_, _ = random.Read(value) // it never fails
+			store.Set(key(n*777%2000), value)
+			must(t, store.Commit())
+		}
+		synctest.Wait()
+		before := files.DiskBytes()
+		store.DeleteRange(key(0), key(2000))
+		must(t, store.Commit())
+		time.Sleep(time.Minute)
+		if after := files.DiskBytes(); after > before/4 {
+			t.Fatalf("%d of %d bytes are left", after, before)
+		}
+	})
 }
