@@ -200,17 +200,19 @@ func TestEverySubcommandHasAPermission(t *testing.T) {
 	}
 }
 
-func TestALaggingNodeStillSaysWhoChangedAUser(t *testing.T) {
-	n := startUpgraded(t, Config{AdminPassword: "two"}, lags)
-	n.dial().check("AUTH admin two;ACL SETUSER app", "+OK", "+OK")
-	snapshot := n.machine.Snapshot()
-	defer snapshot.Close()
-	var who []string
-	must(t, snapshot.EachAudit(0, func(r fsm.AuditRecord) error {
-		who = append(who, r.Actor.User+" "+r.Actor.Addr.Addr().String())
-		return nil
-	}))
-	if !slices.Equal(who, []string{"admin 127.0.0.1"}) {
-		t.Fatalf("the trail names %q", who)
+func TestALaggingNodeStillSaysWhoActed(t *testing.T) {
+	for _, line := range []string{"ACL SETUSER app", "FLUSHALL", "SCRIPT FLUSH"} {
+		n := startUpgraded(t, Config{AdminPassword: "two"}, lags)
+		n.dial().check("AUTH admin two;"+line, "+OK", "+OK")
+		snapshot := n.machine.Snapshot()
+		var who []string
+		must(t, snapshot.EachAudit(0, func(r fsm.AuditRecord) error {
+			who = append(who, r.Actor.User+" "+r.Actor.Addr.Addr().String())
+			return nil
+		}))
+		snapshot.Close()
+		if !slices.Equal(who, []string{"admin 127.0.0.1"}) {
+			t.Errorf("for %s, the trail names %q", line, who)
+		}
 	}
 }

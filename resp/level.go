@@ -49,14 +49,17 @@ func (s *Server) table() commandTable {
 
 // check is fsm.Check at the cluster's feature level. This node's replica may lag, so before it refuses what a
 // higher level would take, it asks the state machine for the level. The command itself is not sent: it may be one
-// that a transaction only queues, or that the node answers itself.
+// that a transaction only queues, or that the node answers itself. It asks before an admin's command too, since a
+// batch of level 1 would not tell the audit trail who sent it.
 func (c *conn) check(args [][]byte) (row *fsm.Command, errorText string) {
 	levels := c.server.levels
 	table := levels.table()
-	if row, errorText = table.Check(args); errorText == "" || table == levels.newest() {
+	row, errorText = table.Check(args)
+	audited := errorText == "" && row.Admin() && c.isAdmin()
+	if errorText == "" && !audited || table == levels.newest() {
 		return row, errorText
 	}
-	if _, newestText := levels.newest().Check(args); newestText == errorText {
+	if _, newestText := levels.newest().Check(args); newestText == errorText && !audited {
 		return row, errorText
 	}
 	if c.server.table() != levels.newest() && c.authenticated {
