@@ -152,8 +152,10 @@ func TestJournalRepliesHaveALimit(t *testing.T) {
 	const writes = 270 // each records an old and a new value of 64 KiB
 	c.check(fmt.Sprintf(`EVAL "for i = 1, %d do redis.call('SETRANGE', 'u:big', 65535, i %% 10) end" 0`, writes), "nil")
 	c.check("XRANGE j - +;HISTORY u:big;XREAD STREAMS j 0", times(3, "-ERR the reply would pass the limit...")...)
-	first := c.ask("XRANGE j - + COUNT 1000").Items
-	rest := c.ask("XRANGE j (" + first[len(first)-1].Items[0].Text + " + COUNT 1000").Items
+	// A short range would pass for the last one. XREAD's reader goes on from its last ID anyway.
+	c.check("XRANGE j - + COUNT 1000;XREVRANGE j + - COUNT 1000;HISTORY u:big COUNT 1000", times(3, "-ERR the reply would pass the limit...")...)
+	first := c.ask("XREAD COUNT 1000 STREAMS j 0").Items[0].Items[1].Items
+	rest := c.ask("XRANGE j (" + first[len(first)-1].Items[0].Text + " + COUNT 100").Items
 	if len(rest) == 0 || len(first)+len(rest) != writes {
 		t.Errorf("pages of %d and %d records, want %d in all", len(first), len(rest), writes)
 	}

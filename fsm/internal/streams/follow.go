@@ -60,7 +60,7 @@ func (q *FollowQuery) answer(from Source, to *Reply) error {
 			to.Out = reply.Array(to.Out, 2)
 		}
 		to.Out = reply.Bulk(to.Out, c.name)
-		added, err := to.entries(q.count, func(visit journal.Visitor) error { return c.read(from, j, visit) })
+		added, err := to.page(q.count, q.count != noCount, func(visit journal.Visitor) error { return c.read(from, j, visit) })
 		if err != nil {
 			return err
 		}

@@ -76,7 +76,7 @@ type rangeQuery struct {
 func (q rangeQuery) answer(from Source, to *Reply) error {
 	j, err := from.named(q.name)
 	if err == nil {
-		_, err = to.entries(q.count, func(visit journal.Visitor) error { return j.Range(from.Ledger, q.span, visit) })
+		err = to.entries(q.count, func(visit journal.Visitor) error { return j.Range(from.Ledger, q.span, visit) })
 	}
 	return err
 }
@@ -96,11 +96,10 @@ func (q historyQuery) answer(from Source, to *Reply) error {
 	if j == nil {
 		return refusal("ERR no journal covers this key; see JOURNAL LIST")
 	}
-	_, err := to.entries(q.count, func(visit journal.Visitor) error {
+	return to.entries(q.count, func(visit journal.Visitor) error {
 		return j.History(from.Ledger, q.key, q.span, func(id journal.ID, r *journal.Record) bool {
 			wanted := q.field == nil || r.Field != nil && bytes.Equal(r.Field, q.field)
 			return !wanted || visit(id, r)
 		})
 	})
-	return err
 }

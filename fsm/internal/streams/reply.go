@@ -12,7 +12,7 @@ const (
 
 	maxReplyBytes = 32 << 20
 
-	errReplyTooLarge refusal = "ERR the reply would pass the limit of 32 MiB; read in pages with COUNT"
+	errReplyTooLarge refusal = "ERR the reply would pass the limit of 32 MiB; read in smaller pages with COUNT"
 	errNoRoom        refusal = "ERR this node is short of memory for replies; read again, or with a lower COUNT"
 )
 
@@ -26,9 +26,16 @@ type Reply struct {
 	start int // of this reply in Out
 }
 
-// entries appends an array of the records that walk visits. With a count, the array ends early where the reply
+// entries appends an array of the records that walk visits. It is whole or refused, since a client takes
+// a range with fewer than count records for the last.
+func (r *Reply) entries(count int64, walk func(journal.Visitor) error) error {
+	_, err := r.page(count, false, walk)
+	return err
+}
+
+// page is entries for a reader that always reads on. If mayCut is set, the array ends early where the reply
 // would pass its limit. Only the first array of a reply is sure to have room for a record.
-func (r *Reply) entries(count int64, walk func(journal.Visitor) error) (added int, err error) {
+func (r *Reply) page(count int64, mayCut bool, walk func(journal.Visitor) error) (added int, err error) {
 	if count == 0 {
 		r.Out = r.Protocol.NullArray(r.Out)
 		return 0, nil
@@ -38,10 +45,10 @@ func (r *Reply) entries(count int64, walk func(journal.Visitor) error) (added in
 	err = walk(func(id journal.ID, record *journal.Record) bool {
 		before := len(r.Out)
 		switch r.Out = appendEntry(r.Out, id, record); {
-		case len(r.Out)-r.start > maxReplyBytes && before-r.start > maxReplyBytes/2 && count != noCount:
+		case len(r.Out)-r.start > maxReplyBytes && before-r.start > maxReplyBytes/2 && mayCut:
 			r.Out = r.Out[:before]
 			return false
-		case len(r.Out)-r.start > maxReplyBytes && count == noCount:
+		case len(r.Out)-r.start > maxReplyBytes && !mayCut:
 			refused = errReplyTooLarge
 		case !r.Reserve(len(r.Out)):
 			refused = errNoRoom

@@ -10,7 +10,11 @@ import (
 	"tally/cmd/tally/internal/redisconn"
 )
 
-const pageRecords = "1000"
+const (
+	pageRecords = "1000"
+	// HISTORY refuses a page that would pass the reply limit. This many fit, at the largest values.
+	historyPageRecords = "100"
+)
 
 // Journal is a journal as JOURNAL LIST describes it.
 type Journal struct {
@@ -72,7 +76,7 @@ func (d *Database) History(ctx context.Context, key string, options HistoryOptio
 		return page(nil)
 	}
 	for {
-		found, err := read(from, newest[0].ID, "COUNT", pageRecords)
+		found, err := read(from, newest[0].ID, "COUNT", historyPageRecords)
 		if err != nil {
 			return err
 		}
