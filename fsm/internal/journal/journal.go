@@ -27,7 +27,10 @@ type Journal struct {
 
 // A Gap is a time whose records, if there were any, were lost in a restore or a recovery.
 // They came after After. No record of this cluster lies in between, or at Until.
-type Gap struct{ After, Until ID }
+type Gap struct {
+	After, Until ID
+	FromMs       int64 // the clock of the state that survived; a quiet journal's last record may be far older
+}
 
 // Follow tells a reader that has seen all up to an ID how far it can read on without missing a record.
 // If records that came next are gone, lost is true, and id is the first ID from which it can follow again.

@@ -30,7 +30,7 @@ func (s *Set) Describe(emit func(record []byte) (more bool)) {
 		out = appendID(appendID(wire.AppendUint(wire.AppendUint(out, j.written), j.Length), j.Trimmed), j.Last)
 		out = wire.AppendCount(wire.AppendBool(out, j.interrupted), len(j.Gaps))
 		for _, gap := range j.Gaps {
-			out = appendID(appendID(out, gap.After), gap.Until)
+			out = wire.AppendInt(appendID(appendID(out, gap.After), gap.Until), gap.FromMs)
 		}
 		emit(out)
 	}
@@ -47,7 +47,7 @@ func (s *Set) LoadJournal(in *wire.Reader, databases int, code func(key []byte) 
 		written: in.Uint(), Length: in.Uint(), Trimmed: readID(in), Last: readID(in), interrupted: in.Bool(), code: code,
 	}
 	for range in.Below(maxGaps + 1) {
-		j.Gaps = append(j.Gaps, Gap{readID(in), readID(in)})
+		j.Gaps = append(j.Gaps, Gap{readID(in), readID(in), in.Int()})
 	}
 	at, _ := s.numbered(j.number)
 	if at < len(s.all) || s.Named(j.DB, j.Name) != nil || s.checkNew(Definition{DB: j.DB, Name: j.Name, Prefix: j.Prefix}) != nil ||

@@ -12,11 +12,11 @@ const (
 	maxGaps     = 64
 )
 
-// Advance brings the journals up to the replicated clock. It must come before an entry's first record.
-func (s *Set) Advance(store *ledger.Guard, nowMs int64) {
+// Advance follows a move of the replicated clock. It must come before an entry's first record.
+func (s *Set) Advance(store *ledger.Guard, wasMs, nowMs int64) {
 	for _, j := range s.all {
 		if j.interrupted {
-			j.endGap(nowMs)
+			j.endGap(wasMs, nowMs)
 		}
 		j.trim(store, nowMs)
 	}
@@ -29,14 +29,14 @@ func (s *Set) Interrupt() {
 	}
 }
 
-func (j *Journal) endGap(nowMs int64) {
-	gap := Gap{After: j.Last, Until: later(firstAt(nowMs), j.Last.Next())}
+func (j *Journal) endGap(wasMs, nowMs int64) {
+	gap := Gap{After: j.Last, Until: later(firstAt(nowMs), j.Last.Next()), FromMs: wasMs}
 	gaps := slices.Clone(j.Gaps)
 	switch last := len(gaps) - 1; {
 	case last >= 0 && gaps[last].Until == gap.After:
-		gap.After, gaps = gaps[last].After, gaps[:last]
+		gap.After, gap.FromMs, gaps = gaps[last].After, gaps[last].FromMs, gaps[:last]
 	case len(gaps) == maxGaps:
-		gaps[1].After, gaps = gaps[0].After, gaps[1:]
+		gaps[1].After, gaps[1].FromMs, gaps = gaps[0].After, gaps[0].FromMs, gaps[1:]
 	}
 	j.Gaps, j.Last, j.interrupted = append(gaps, gap), gap.Until, false
 }

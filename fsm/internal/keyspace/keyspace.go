@@ -73,8 +73,9 @@ func (k *Keyspace) NowMs() int64 { return k.nowMs }
 
 // Advance moves the clock, but never backward, and trims the journals by it.
 func (k *Keyspace) Advance(nowMs int64) {
-	k.nowMs = max(k.nowMs, nowMs)
-	k.journals.Advance(k.ledger, k.nowMs)
+	wasMs := k.nowMs
+	k.nowMs = max(wasMs, nowMs)
+	k.journals.Advance(k.ledger, wasMs, k.nowMs)
 }
 
 // Changes rises with every write. Collecting what has expired is not a write.

@@ -131,8 +131,8 @@ func (p *past) prepare() error {
 		return fmt.Errorf("%w: the journal %q in database %d reaches back only to %d", ErrUnknownPast, j.Name, j.DB, j.SinceMs)
 	}
 	for _, gap := range j.Gaps {
-		if ms := uint64(p.timeMs); gap.After.Ms < ms && ms < gap.Until.Ms {
-			return fmt.Errorf("%w: a restore or a recovery has lost what the journal %q held from %d to %d", ErrUnknownPast, j.Name, gap.After.Ms, gap.Until.Ms)
+		if gap.FromMs < p.timeMs && uint64(p.timeMs) < gap.Until.Ms {
+			return fmt.Errorf("%w: a restore or a recovery has lost what the journal %q held from %d to %d", ErrUnknownPast, j.Name, gap.FromMs, gap.Until.Ms)
 		}
 	}
 	p.prefixes = newPastPrefixes(&p.db.prefixes)

@@ -190,7 +190,7 @@ func TestExportAtNamesWhyItCannotTell(t *testing.T) {
 	r.do(0, "JOURNAL CREATE u u:;JOURNAL CREATE big big:;JOURNAL CREATE list list:;JOURNAL CREATE short short: KEEP 1;INCR short:a;INCR u:a")
 	r.nowMs += 5000
 	r.do(0, "DEL big:1 list:1 short:a")
-	backup := r.machine.Snapshot()
+	backup, backupMs := r.machine.Snapshot(), r.nowMs
 	r = r.restored(backup.WithoutMembers())
 	r.nowMs += 500
 	r.join()
@@ -205,13 +205,18 @@ func TestExportAtNamesWhyItCannotTell(t *testing.T) {
 		{"*:a", startMs + 10, `the journal "short" in database 0 reaches back only to`},
 		{"big:*", startMs + 10, `the key "big:1" in database 0 has since lost`},
 		{"list:*", startMs + 10, `the key "list:1" in database 0 has since lost`},
+		{"u:*", backupMs + 1, "a restore or a recovery"},
 		{"u:*", r.nowMs - 1, "a restore or a recovery"},
 	} {
 		if rows, err := r.export(c.match, &c.atMs); rows != "" || !errors.Is(err, fsm.ErrUnknownPast) || !strings.Contains(err.Error(), c.cause) {
 			t.Errorf("%s gave %q and %v, want no row and %s", c.match, rows, err, c.cause)
 		}
 	}
-	if rows, err := r.export("u:*", new(startMs+10)); !strings.Contains(rows, `"value":"2"`) || err != nil {
-		t.Errorf("before the restore: %q and %v", rows, err)
+	// The backup vouches for all the time up to its own, however long before that the journal last had a record.
+	r = r.restored(r.machine.Snapshot())
+	for _, atMs := range []int64{startMs + 10, backupMs - 1, backupMs} {
+		if rows, err := r.export("u:*", &atMs); !strings.Contains(rows, `"value":"2"`) || err != nil {
+			t.Errorf("%d ms before the backup: %q and %v", backupMs-atMs, rows, err)
+		}
 	}
 }
