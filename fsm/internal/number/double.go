@@ -10,31 +10,54 @@ import (
 // MaxDoubleBytes is more than AppendDouble ever appends.
 const MaxDoubleBytes = 32
 
-// AppendDouble prints a number as Redis prints a score: in the fewest digits that read back the same, and as an
-// integer if it is one of moderate size.
-func AppendDouble(out []byte, n float64) []byte {
-	switch {
-	case n == 0 && math.Signbit(n):
-		return append(out, "-0"...)
-	case n == math.Trunc(n) && math.Abs(n) <= 1<<62:
-		return strconv.AppendInt(out, int64(n), 10)
-	case math.IsNaN(n):
+// AppendDouble prints a number as Redis prints a score: in digits that read back the same, and as an integer if it
+// is one of moderate size.
+func AppendDouble(out []byte, n float64) []byte { return appendDouble(out, n, grisu2) }
+
+// AppendShortest is AppendDouble with the fewest digits, which is how scripts print their numbers at every level.
+func AppendShortest(out []byte, n float64) []byte { return appendDouble(out, n, fewestDigits) }
+
+func fewestDigits(n float64) (digits uint64, power int) {
+	var room [MaxDoubleBytes]byte
+	mantissa, exponent, _ := bytes.Cut(strconv.AppendFloat(room[:0], n, 'e', -1, 64), []byte("e"))
+	whole, fraction, _ := bytes.Cut(mantissa, []byte("."))
+	power, _ = strconv.Atoi(string(exponent))
+	return appendDigits(appendDigits(0, whole), fraction), power - len(fraction)
+}
+
+func appendDouble(out []byte, n float64, decimal func(float64) (digits uint64, power int)) []byte {
+	if math.IsNaN(n) {
 		return append(out, "nan"...)
+	}
+	if math.Signbit(n) {
+		out, n = append(out, '-'), -n
+	}
+	switch {
+	case n == math.Trunc(n) && n <= 1<<62:
+		return strconv.AppendInt(out, int64(n), 10)
 	case math.IsInf(n, 1):
 		return append(out, "inf"...)
-	case math.IsInf(n, -1):
-		return append(out, "-inf"...)
 	}
+	const zeros = "0000000"
 	var room [MaxDoubleBytes]byte
-	mantissa, power, _ := bytes.Cut(strconv.AppendFloat(room[:0], n, 'e', -1, 64), []byte("e"))
-	exponent, _ := strconv.Atoi(string(power))
-	_, fraction, _ := bytes.Cut(mantissa, []byte("."))
-	zeros := exponent - len(fraction) // behind the digits; if negative, the number of decimals
-	if -7 < zeros && zeros < 8 || zeros < 0 && -4 < exponent && exponent < 4 {
-		return strconv.AppendFloat(out, n, 'f', -1, 64)
+	digits, power := decimal(n)
+	text := strconv.AppendUint(room[:0], digits, 10)
+	exponent := power + len(text) - 1
+	switch plain := -7 < power && power < 8 || power < 0 && -4 < exponent && exponent < 4; {
+	case plain && power >= 0:
+		return append(append(out, text...), zeros[:power]...)
+	case plain && exponent < 0:
+		return append(append(append(out, "0."...), zeros[:-exponent-1]...), text...)
+	case plain:
+		return append(append(append(out, text[:exponent+1]...), '.'), text[exponent+1:]...)
 	}
-	out = append(append(out, mantissa...), 'e', power[0])
-	return strconv.AppendInt(out, int64(max(exponent, -exponent)), 10)
+	if out = append(out, text[0]); len(text) > 1 {
+		out = append(append(out, '.'), text[1:]...)
+	}
+	if out = append(out, 'e'); exponent >= 0 {
+		out = append(out, '+')
+	}
+	return strconv.AppendInt(out, int64(exponent), 10)
 }
 
 // ParseDouble reads a score. It takes the forms that ParseFloat takes, within the range of a float64.

@@ -132,7 +132,7 @@ func (r *Runner) writeScalar(table *vm.Table) bool {
 		r.out = reply.Status(r.out, untilZero(r.fitting(text)))
 	} else if n, ok := table.Field(keyDouble).(vm.Number); ok {
 		r.thread.Spend(3)
-		r.out = r.in.Protocol.Double(r.out, number.AppendDouble(nil, float64(n)))
+		r.out = r.in.Protocol.Double(r.out, number.AppendShortest(nil, float64(n)))
 	} else if text, ok := table.Field(keyBigNumber).(vm.String); ok {
 		r.out = r.in.Protocol.BigNumber(r.out, []byte(lineBreaks.Replace(r.fitting(text))))
 	} else if text, ok := verbatim.Field(keyString).(vm.String); ok && hasFormat {

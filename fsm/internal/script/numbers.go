@@ -13,5 +13,5 @@ func appendArgument(out []byte, n float64) []byte {
 	if n == 0 {
 		return append(out, '0')
 	}
-	return number.AppendDouble(out, n)
+	return number.AppendShortest(out, n)
 }
