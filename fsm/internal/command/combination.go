@@ -152,10 +152,13 @@ func (k *combination) unite() {
 	for i := 0; i < len(k.operands) && k.err == nil; i++ {
 		o := &k.operands[i]
 		o.Walk(0, o.Len(), false, func(m keyspace.Member) bool {
+			if !k.pay(nameWork(m.Name)) {
+				return false
+			}
 			m.Score = zeroIfNaN(k.weighted(o, m.Score))
 			if at, seen := places[string(m.Name)]; seen {
 				k.result[at].Score = k.aggregate.of(k.result[at].Score, m.Score)
-				return k.pay(nameWork(m.Name))
+				return true
 			}
 			places[string(m.Name)] = len(k.result)
 			return k.keep(m)
@@ -169,10 +172,13 @@ func (k *combination) intersect() {
 	first.Walk(0, first.Len(), false, func(m keyspace.Member) bool {
 		m.Score = zeroIfNaN(k.weighted(first, m.Score))
 		for i := 1; i < len(k.operands); i++ {
+			if !k.pay(findWork + nameWork(m.Name)) {
+				return false
+			}
 			o := &k.operands[i]
 			p := o.Find(m.Name)
-			if !k.pay(findWork+nameWork(m.Name)) || !p.Found {
-				return k.err == nil
+			if !p.Found {
+				return true
 			}
 			m.Score = k.aggregate.of(m.Score, k.weighted(o, p.Score))
 		}

@@ -41,6 +41,10 @@ func pfAdd(c *call) error {
 	if err != nil {
 		return err
 	}
+	// An editor is paid afterwards, so none may start once nothing is left.
+	if err := c.afford(visitWork); err != nil {
+		return err
+	}
 	editor := hll.Edit(sketch, len(c.args)-2)
 	for _, element := range c.args[2:] {
 		if err := c.payFor(&editor, editor.Add(element)); err != nil {

@@ -38,8 +38,11 @@ func popFrom(end listEnd) handler {
 		default:
 			all := key.Elements()
 			from, to := end.span(all.Len(), 1)
+			if err := c.afford(listEditPrice(&key, from, to)); err != nil {
+				return err
+			}
 			c.element(all.At(from))
-			return c.replaceElements(&key, from, to)
+			key.ReplaceElements(from, to, nil, 0)
 		}
 		return nil
 	}
