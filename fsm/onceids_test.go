@@ -92,13 +92,13 @@ func TestTheSweepKeepsUpWithoutTicks(t *testing.T) {
 		n := newNode(t)
 		store := n.watch()
 		for from := 0; from < 5*alive; from += perEntry {
-			n.stamp.TimeMs += 101
-			n.load(perEntry, func(i int) []string { return split(fmt.Sprintf("ONCE %016x EX 1 INCR n", id(from+i))) })
+			n.stamp.TimeMs += 10_100
+			n.load(perEntry, func(i int) []string { return split(fmt.Sprintf("ONCE %016x EX 100 INCR n", id(from+i))) })
 			if stored := store.stored('i'); stored > alive*9/8 {
 				t.Fatalf("%s: %d IDs are stored, and %d alive", name, stored, n.Stats().OnceIDs)
 			}
 		}
-		n.stamp.TimeMs += 1001
+		n.stamp.TimeMs += 100_001
 		before := store.writes
 		if n.check("DBSIZE", ":1"); store.writes-before > 200 || n.Stats().OnceIDs != 0 {
 			t.Errorf("%s: an entry made %d writes, and counts %d IDs", name, store.writes-before, n.Stats().OnceIDs)
@@ -106,6 +106,28 @@ func TestTheSweepKeepsUpWithoutTicks(t *testing.T) {
 		if n.tickWhileDue(); store.stored('i')+store.stored('d') > 0 {
 			t.Errorf("%s: %d IDs and %d cohorts are left", name, store.stored('i'), store.stored('d'))
 		}
+	}
+}
+
+// Every round steps over the deletions of the rounds before it, so their number must not follow the load.
+func TestShortLivedIDsAreSweptInFewRounds(t *testing.T) {
+	const entries, perEntry = 300, 20
+	n := newNode(t)
+	store := n.watch()
+	for entry := range entries {
+		n.stamp.TimeMs += 100
+		n.load(perEntry, func(i int) []string { return split(fmt.Sprintf("ONCE %d:%d EX 1 INCR n", i, entry)) })
+		n.tickWhileDue()
+	}
+	if stored := store.stored('i'); store.visits > 2*entries*perEntry || stored > 120*perEntry {
+		t.Fatalf("30 s of IDs took %d visits, and %d are stored", store.visits, stored)
+	}
+	for range 2 {
+		n.stamp.TimeMs += 10_001
+		n.tickWhileDue()
+	}
+	if stored := store.stored('i'); stored > 0 {
+		t.Fatalf("%d IDs are left", stored)
 	}
 }
 

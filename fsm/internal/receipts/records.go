@@ -129,12 +129,12 @@ func (l *Loader) Finish() error {
 func (s *Set) AppendLocal(out []byte) []byte {
 	out = wire.AppendBool(wire.AppendUint(out, s.generation), s.used)
 	out = wire.AppendUint(wire.AppendInt(wire.AppendInt(out, s.count), s.firstEndMs), s.cohortsMade)
-	return wire.AppendBool(wire.AppendInt(wire.AppendBytes(out, s.sweep.next), s.sweep.owed), s.sweep.wrapping)
+	return wire.AppendInt(wire.AppendInt(wire.AppendBytes(out, s.sweep.next), s.sweep.owed), s.sweep.owedAnew)
 }
 
 // ReadLocal reads what AppendLocal gave.
 func (s *Set) ReadLocal(in *wire.Reader) {
 	s.generation, s.used = in.Uint(), in.Bool()
 	s.deletedTo, s.count, s.firstEndMs, s.cohortsMade = s.generation, in.Int(), in.Int(), in.Uint()
-	s.sweep = sweep{next: bytes.Clone(in.Bytes()), owed: in.Int(), wrapping: in.Bool()}
+	s.sweep = sweep{next: bytes.Clone(in.Bytes()), owed: in.Int(), owedAnew: in.Int()}
 }

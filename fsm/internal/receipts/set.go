@@ -103,8 +103,8 @@ func (s *Set) Len() int { return int(s.count) }
 
 // NextDeadline is the time after which EndEntry has work to do, or 0 for never.
 func (s *Set) NextDeadline() int64 {
-	if s.sweep.owed > 0 {
-		return 1
+	if sweepMs := s.sweep.deadline(); sweepMs != 0 && (s.firstEndMs == 0 || sweepMs < s.firstEndMs) {
+		return sweepMs
 	}
 	return s.firstEndMs
 }

@@ -11,14 +11,29 @@ const (
 	// so no more than about that share of them is dead.
 	visitsPerExpiry = 16
 	leastVisits     = 256 // fewer are not worth a seek, and wait for a tick
+	// leastRoundMs spaces out the rounds. Each also steps over all deletions that the store has yet to compact,
+	// which far outnumber the IDs if those are short-lived.
+	leastRoundMs = 10_000
 )
 
 // A sweep goes round the IDs in the order of their keys, and deletes the dead ones. Reading on like that is
 // much cheaper than looking each dead ID up, and needs no index.
 type sweep struct {
-	next     []byte // the ID to go on from; never changed in place
-	owed     int64  // visits
-	wrapping bool   // it has begun anew since the last expiry, so at the end nothing dead is left
+	next        []byte // the ID to go on from, or empty between rounds; never changed in place
+	owed        int64  // visits
+	owedAnew    int64  // for what has expired since this round began; the round itself deletes all that is older
+	nextRoundMs int64  // it begins after this time
+}
+
+// deadline is the time after which the sweep has work to do, or 0 for never.
+func (w *sweep) deadline() int64 {
+	switch {
+	case w.owed == 0:
+		return 0
+	case len(w.next) > 0:
+		return 1
+	}
+	return max(w.nextRoundMs, 1)
 }
 
 // endCohorts takes the cohorts that have ended off the count, and gives the effort that is left.
@@ -37,7 +52,8 @@ func (s *Set) endCohorts(l *ledger.Guard, nowMs int64, effort int) int {
 		}
 		ended, effort = append(ended, bytes.Clone(key)), effort-deletionEffort
 		s.count -= size
-		s.sweep.owed, s.sweep.wrapping = s.sweep.owed+visitsPerExpiry*size, false
+		s.sweep.owed += visitsPerExpiry * size
+		s.sweep.owedAnew += visitsPerExpiry * size
 		return true
 	})
 	deleteAll(l, ended, sound)
@@ -45,7 +61,10 @@ func (s *Set) endCohorts(l *ledger.Guard, nowMs int64, effort int) int {
 }
 
 func (s *Set) sweepOn(l *ledger.Guard, nowMs int64, effort int) {
-	for w := &s.sweep; w.owed > 0 && effort > 0; {
+	for w := &s.sweep; w.owed > 0 && effort > 0 && w.deadline() < nowMs; {
+		if len(w.next) == 0 {
+			w.owedAnew, w.nextRoundMs = 0, nowMs+leastRoundMs
+		}
 		var dead [][]byte
 		from, sound := s.idKey(w.next), true
 		w.next = nil
@@ -61,14 +80,10 @@ func (s *Set) sweepOn(l *ledger.Guard, nowMs int64, effort int) {
 			return true
 		})
 		deleteAll(l, dead, sound)
-		switch {
-		case w.next != nil:
+		if w.next != nil {
 			return
-		case w.wrapping:
-			*w = sweep{}
-		default:
-			w.wrapping = true
 		}
+		w.owed = min(w.owed, w.owedAnew)
 	}
 }
 
