@@ -48,7 +48,16 @@ func (c *compactor) run(ctx context.Context, r *Raft) {
 	covered := c.Dir.SnapshotIndex()
 	usual, trimmed := covered, covered // where the log would start if no member were behind, and where it does
 	r.retention.cuts = []cut{{index: covered}}
-	for timing.Sleep(ctx, c.Timing.Probe/2) {
+	shorten := func() error { // it fails if the directory is closed, or has stopped the node
+		from := r.retention.keepFrom(usual, c.Dir.AppendedBytes(), c.ledgerWorthLog())
+		if from == trimmed && !c.Reserve.Low() { // after a start, the log may reach back further than trimmed says
+			return nil
+		}
+		trimmed = from
+		return trim(c.Dir.Log(), from, c.TrailingEntries)
+	}
+	// The log goes first: a snapshot waits for the ledger's flush, which may need the room that is kept for others.
+	for timing.Sleep(ctx, c.Timing.Probe/2) && shorten() == nil {
 		now := total()
 		grown := max(float64(now.bytes-base.bytes)/float64(c.limit()), (now.work-base.work).Seconds()/c.workLimitSeconds(), c.replacedShare()) / stretch
 		if len(r.replication.transfers.list()) > 0 && !c.Reserve.Low() {
@@ -65,14 +74,11 @@ func (c *compactor) run(ctx context.Context, r *Raft) {
 				usual = newest
 			}
 			r.retention.cuts = append(r.retention.cuts, cut{newest, now.bytes})
-			covered, base, trimmed = newest, now, 0
+			if covered, base, trimmed = newest, now, 0; shorten() != nil {
+				return
+			}
 		} else if grown < 1 {
 			c.Turns.Done()
-		}
-		if from := r.retention.keepFrom(usual, now.bytes, c.ledgerWorthLog()); from != trimmed {
-			if trimmed = from; trim(c.Dir.Log(), from, c.TrailingEntries) != nil {
-				return // the directory is closed, or has stopped the node
-			}
 		}
 		if taken {
 			c.Snapshotted()
