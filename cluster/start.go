@@ -136,7 +136,7 @@ func (s *startup) startRaft() (err error) {
 		Disk: s.dir, Ledger: s.ledger, MinFreeBytes: int64(min(c.MinFreeDiskBytes, 1<<62)), HeadroomBytes: c.Sizes.DiskHeadroomBytes,
 		SnapshotBytes: func() int64 { return int64(s.machine.Stats().MemoryBytes) },
 	})
-	s.ledger.AskForRoom(s.reserve.Room)
+	s.ledger.AskForRoom(s.reserve.MeasuredRoom)
 	s.raft, err = consensus.Start(consensus.Config{
 		Dir: s.dir, Link: s.link, Machine: s.machine, Ledger: empty, Reserve: s.reserve, Turns: s.turns,
 		SetBack: s.setBack.Load, Fail: s.report, Snapshotted: s.metrics.snapshots.Inc,

@@ -11,7 +11,6 @@ import (
 
 	"tally/cluster/internal/remedy"
 	"tally/cluster/internal/timing"
-	"tally/fsm"
 )
 
 const (
@@ -144,8 +143,8 @@ func trim(log raft.LogStore, before, trailing uint64) error {
 	return log.DeleteRange(0, min(max(before, 1)-1, last-min(last, trailing)))
 }
 
-func (c *compactor) persist(snapshot *fsm.Snapshot, sink io.Writer) error {
-	return snapshot.WriteMemory(&pacedWriter{sink: sink, compactor: c, resumed: time.Now()})
+func (c *compactor) pace(sink io.Writer) io.Writer {
+	return &pacedWriter{sink: sink, compactor: c, resumed: time.Now()}
 }
 
 // pacedWriter rests for four times as long as it has worked, so that a snapshot leaves most of a core to

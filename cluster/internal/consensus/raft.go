@@ -90,7 +90,7 @@ func Start(config Config) (r *Raft, err error) {
 	r = &Raft{
 		config: config, id: identity.NodeID, hints: make(chan struct{}, 1), inFlight: semaphore.NewWeighted(maxBytesInFlight), stop: stop,
 		transport: remedy.NewTransport(config.Link.RaftStream(), config.Timing, logger),
-		replica:   &replica{machine: config.Machine, dir: dir, fail: config.Fail, persist: compactor.persist, kept: map[uint64]*fsm.Snapshot{}},
+		replica:   &replica{machine: config.Machine, dir: dir, fail: config.Fail, pace: compactor.pace, kept: map[uint64]*fsm.Snapshot{}},
 	}
 	r.replica.configuration.Store(new(members.Configuration))
 	r.replica.ledger.Store(config.Ledger)

@@ -29,7 +29,7 @@ type replica struct {
 	machine *fsm.Machine
 	dir     *store.Dir
 	fail    func(error)
-	persist func(*fsm.Snapshot, io.Writer) error
+	pace    func(sink io.Writer) io.Writer
 
 	ledger        atomic.Pointer[ledgerdb.Store] // the machine's
 	broken        atomic.Pointer[error]          // once set, nothing more is applied

@@ -38,10 +38,11 @@ type persister struct {
 }
 
 func (p persister) Persist(sink raft.SnapshotSink) error {
-	if err := sink.(*snapshots.Sink).SetLedger(p.ledger); err != nil {
+	out := p.replica.pace(sink)
+	if err := sink.(*snapshots.Sink).SetLedger(p.ledger, out); err != nil {
 		return err
 	}
-	return p.replica.persist(p.memory, sink)
+	return p.memory.WriteMemory(out)
 }
 
 func (p persister) Release() { p.ledger.Release() }

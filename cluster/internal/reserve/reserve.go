@@ -87,9 +87,16 @@ func (r *Reserve) Room(bytes int64) error {
 	return nil
 }
 
-// Draft is Room for a part of the snapshot under way.
+// MeasuredRoom is Room for the many large writes of background work. It measures first, so it may wait for the disk:
+// such work could fill the disk before the next measurement showed what another program has taken.
+func (r *Reserve) MeasuredRoom(bytes int64) error {
+	r.Measure()
+	return r.Room(bytes)
+}
+
+// Draft is MeasuredRoom for a part of the snapshot under way.
 func (r *Reserve) Draft(bytes int64) error {
-	err := r.Room(bytes)
+	err := r.MeasuredRoom(bytes)
 	if err == nil {
 		r.draft.Add(bytes)
 		r.drafts.Add(bytes)

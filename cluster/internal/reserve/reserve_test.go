@@ -49,9 +49,21 @@ func TestTheLedgersNeedsAndWritesCount(t *testing.T) {
 }
 
 func TestASnapshotUsesTheReserveAndStopsShortOfAFullDisk(t *testing.T) {
-	r := reserveOn(&disk{free: 540}, 0, 500)
-	if r.Draft(500) != nil || r.Low() || !errors.Is(r.Draft(31), ErrFull) {
+	d := &disk{free: 540}
+	r := reserveOn(d, 0, 500)
+	err := r.Draft(500)
+	if d.free -= 500; err != nil || r.Low() || !errors.Is(r.Draft(31), ErrFull) {
 		t.Errorf("%d bytes are free, low is %t", r.FreeBytes(), r.Low())
+	}
+}
+
+func TestBackgroundWorkSeesAtOnceWhatAnotherProgramHasTaken(t *testing.T) {
+	for name, ask := range map[string]func(*Reserve, int64) error{"a table": (*Reserve).MeasuredRoom, "a snapshot": (*Reserve).Draft} {
+		d := &disk{free: 1000}
+		r := reserveOn(d, 0, 0)
+		if d.free = 100; !errors.Is(ask(r, 95), ErrFull) {
+			t.Errorf("%s was given room that is gone", name)
+		}
 	}
 }
 

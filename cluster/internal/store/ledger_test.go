@@ -31,7 +31,7 @@ func (f *fixture) snapshotWith(index uint64, key string) error {
 	if err != nil {
 		return err
 	}
-	if err = sink.(*snapshots.Sink).SetLedger(checkpoint); err == nil {
+	if err = sink.(*snapshots.Sink).SetLedger(checkpoint, sink); err == nil {
 		_, err = sink.Write(stream(key))
 	}
 	return errors.Join(err, sink.Close())

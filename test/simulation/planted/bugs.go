@@ -46,7 +46,7 @@ func bugs() []Bug {
 			{consensus + "replica.go", `type replica struct {`, `type replica struct { turn chan struct{}`},
 			{consensus + "replica.go", `r.applying.Store(true)`, `r.turn <- struct{}{}; defer func() { <-r.turn }(); r.applying.Store(true)`},
 			{consensus + "snapshot.go", `import (`, `import ("time"`},
-			{consensus + "snapshot.go", `	if err := sink.(*snapshots.Sink).SetLedger(p.ledger); err != nil {`, `
+			{consensus + "snapshot.go", `	if err := sink.(*snapshots.Sink).SetLedger(p.ledger, out); err != nil {`, `
 				time.Sleep(20 * time.Millisecond)
 				p.replica.turn <- struct{}{}
 				late, err := p.replica.ledger.Load().Checkpoint()
@@ -54,7 +54,7 @@ func bugs() []Bug {
 					return err
 				}
 				defer late.Release()
-				if err := sink.(*snapshots.Sink).SetLedger(late); err != nil {`},
+				if err := sink.(*snapshots.Sink).SetLedger(late, out); err != nil {`},
 		}},
 		{"trusted-clock", `the history of (long-window|once)-\d+ is not linearizable`, []edit{
 			{"cluster/internal/clock/clock.go", `if distance(own.WallMs, timeMs) <= ToleranceMs {`, `if true {`},

@@ -25,14 +25,14 @@ type Sink struct {
 // ID names the snapshot to raft.
 func (s *Sink) ID() string { return s.id }
 
-// SetLedger comes before the first Write.
-func (s *Sink) SetLedger(ledger *ledgerdb.Checkpoint) error {
+// SetLedger comes before the first Write. It writes the listing to out, which is the sink or leads to it.
+func (s *Sink) SetLedger(ledger *ledgerdb.Checkpoint, out io.Writer) error {
 	if s.ended {
 		return fs.ErrClosed
 	}
 	ledger.Hold()
 	s.ledger = ledger
-	return ledger.WriteListing(s)
+	return ledger.WriteListing(out)
 }
 
 // Write takes the next part of the stream.
@@ -59,7 +59,7 @@ func (s *Sink) ReadFrom(source io.Reader) (int64, error) {
 		return 0, err
 	}
 	defer ledger.Release()
-	if err := s.SetLedger(ledger); err != nil {
+	if err := s.SetLedger(ledger, s); err != nil {
 		return 0, err
 	}
 	n, err := io.Copy(struct{ io.Writer }{s}, in) // the wrapper hides this method
