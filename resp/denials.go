@@ -73,7 +73,7 @@ func (c *conn) logDenial(what denied) {
 }
 
 func (c *conn) showDenials(args [][]byte) {
-	count, ok := int64(shownDenials), true
+	count := int64(shownDenials)
 	switch {
 	case len(args) > 3:
 		c.fail(errACLSyntax(args))
@@ -83,6 +83,7 @@ func (c *conn) showDenials(args [][]byte) {
 		c.ok()
 		return
 	case len(args) == 3:
+		var ok bool
 		if count, ok = parseInt(args[2]); !ok {
 			c.fail(errNotInteger)
 			return

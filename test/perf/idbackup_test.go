@@ -3,6 +3,7 @@ package perf
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -53,7 +54,7 @@ func writeIDBackup(t *testing.T, count int) idBackup {
 	in, err := snapshot.NewReader(bytes.NewReader([]byte(model)))
 	must(t, err)
 	out := snapshot.NewWriter(file) // Close reports what Add would
-	for record, err := in.Next(); err != io.EOF; record, err = in.Next() {
+	for record, err := in.Next(); !errors.Is(err, io.EOF); record, err = in.Next() {
 		switch must(t, err); record[0] {
 		case recordCohort:
 		case recordOnceID:

@@ -144,7 +144,7 @@ func (b *Backups) change(do func(*members.Backups)) {
 // failure is longest ago. Among equals a follower goes first, to spare the leader.
 func taker(view members.View) string {
 	candidates := slices.DeleteFunc(slices.Clone(view.Members), func(m members.Member) bool {
-		return !m.Report.Backups.Busy && !(m.Report.Backups.Ready && m.Report.Serving)
+		return !m.Report.Backups.Busy && (!m.Report.Backups.Ready || !m.Report.Serving)
 	})
 	if len(candidates) == 0 {
 		return ""

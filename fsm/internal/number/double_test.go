@@ -19,7 +19,7 @@ func TestScoresAndBoundsAreReadAsRedisReadsThem(t *testing.T) {
 		"0x1e": {"30", "30"}, "-Infinity": {"-inf", "-inf"}, "5e-324": {"5e-324", "5e-324"}, "0e999": {"0", "0"},
 		"": {refused, "0"}, " 1": {refused, "1"}, "1\x00x": {refused, "1"}, "1e999": {refused, "inf"}, "1e-999": {refused, "0"},
 		" ": {refused, refused}, "1 ": {refused, refused}, "nan": {refused, refused}, "1_0": {refused, refused},
-		"0x": {refused, refused}, "1e": {refused, refused}, "--1": {refused, refused}, "infinit": {refused, refused},
+		"0x": {refused, refused}, "1e": {refused, refused}, "--1": {refused, refused}, "infin": {refused, refused},
 	} {
 		if got := [2]string{show(ParseDouble([]byte(text))), show(ParseBound([]byte(text)))}; got != want {
 			t.Errorf("%q is the score %s and the bound %s, want %s", text, got[0], got[1], want)
