@@ -29,3 +29,15 @@ func TestARefusedCommandCopiesNoLargeMember(t *testing.T) {
 		}
 	}
 }
+
+func TestAPopWhoseReplyJustFitsIsNotRefused(t *testing.T) {
+	n := newNode(t)
+	n.grow("ZADD", "z", 1000, "1 #")
+	// With these the reply is some 10 KiB below its limit.
+	for _, letter := range []string{"x", "y", "z", "w"} {
+		n.do("ZADD", "z", "2", strings.Repeat(letter, 8<<20-7<<10))
+	}
+	if got := n.ask("ZPOPMIN", "z", "2000"); len(got.Items) != 2*1004 {
+		t.Errorf("the pop gave %.80s", got)
+	}
+}

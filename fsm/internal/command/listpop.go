@@ -48,6 +48,12 @@ func popFrom(end listEnd) handler {
 	}
 }
 
+// bulkBytes is the size in a reply of a text of some length.
+func bulkBytes(length int) int {
+	var room list.Digits
+	return len("$\r\n\r\n") + len(strconv.AppendInt(room[:0], int64(length), 10)) + length
+}
+
 // popElements refuses to pop what it could not hand over. The reply has nameBytes besides the elements.
 func (c *call) popElements(key *keyspace.Writer, end listEnd, most int64, nameBytes int) error {
 	const headsBytes = 32
@@ -59,8 +65,7 @@ func (c *call) popElements(key *keyspace.Writer, end listEnd, most int64, nameBy
 	replyBytes := headsBytes + nameBytes
 	if !all.Each(from, to, false, func(entry list.Entry) bool {
 		var room list.Digits
-		size := len(entry.Text(&room))
-		replyBytes += len("$\r\n\r\n") + len(strconv.AppendInt(room[:0], int64(size), 10)) + size
+		replyBytes += bulkBytes(len(entry.Text(&room)))
 		return replyBytes <= maxReplyBytes
 	}) {
 		c.limitMet = errReplyTooLarge
