@@ -119,11 +119,16 @@ func (w *Writer) RemoveRanks(from, to int) {
 	var room [maxPackedNameBytes]byte
 	name := room[:0]
 	for range to - from {
+		var score float64
 		w.Walk(from, from+1, false, func(m Member) bool {
-			name = append(name[:0], m.Name...)
+			name, score = append(name[:0], m.Name...), m.Score
 			return true
 		})
-		w.Remove(name)
+		if w.Kind == Set {
+			w.Remove(name)
+		} else { // which spares a search by name
+			w.changeMember(memberEdit{name: name, before: membership{true, score}})
+		}
 	}
 }
 

@@ -22,6 +22,9 @@ var (
 
 // ParseNumber reads a number as Lua 5.1 does: decimal or hexadecimal, never octal, with spaces around it.
 func ParseNumber(text string) (float64, bool) {
+	if n, ok := shortInteger(text); ok {
+		return n, true
+	}
 	text = trimmed(text)
 	digits := unsigned(text)
 	if strings.EqualFold(digits, "nan") {
@@ -32,6 +35,23 @@ func ParseNumber(text string) (float64, bool) {
 	}
 	n, err := strconv.ParseFloat(text, 64)
 	return n, (err == nil || errors.Is(err, strconv.ErrRange)) && !strings.Contains(text, "_")
+}
+
+// shortInteger is a quick way for what limiters mostly pass: digits alone, and so few that the number is exact.
+func shortInteger(text string) (float64, bool) {
+	const exactDigits = 15
+	if text == "" || len(text) > exactDigits {
+		return 0, false
+	}
+	var n int64
+	for i := range len(text) {
+		digit := text[i] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		n = 10*n + int64(digit)
+	}
+	return float64(n), true
 }
 
 // trimmed is a C string without the spaces around it.
