@@ -6,9 +6,10 @@ import (
 )
 
 // How many of level 1's ONCE IDs an entry moves to the ledger. These decide results through memory use.
+// Ticks follow each other closely until all have moved, so a larger share would leave a slower member behind.
 const (
-	movedPerEntry = 32
-	movedPerTick  = 4096
+	movedPerEntry = 8
+	movedPerTick  = 512
 )
 
 // settleOnceIDs ends an entry.

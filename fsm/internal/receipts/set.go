@@ -112,7 +112,7 @@ func (s *Set) NextDeadline() int64 {
 // What EndEntry may spend, where passing over a key costs 1.
 const (
 	effortPerEntry = 1 << 10
-	effortPerTick  = 1 << 17
+	effortPerTick  = 1 << 14 // a few milliseconds, so that a slower member keeps up with a run of ticks
 	// Twice what an ID costs in the end, so that cleaning up outruns any load.
 	effortPerNewID = 2 * (visitsPerExpiry + 2*deletionEffort)
 	deletionEffort = 8
