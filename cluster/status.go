@@ -77,7 +77,7 @@ type MemberStatus struct {
 // Status describes the node without waiting for any other.
 func (n *Node) Status() Status {
 	view := n.health.View()
-	self, leaderless := view.Self, n.leadership.WithoutLeaderFor()
+	self, leaderless, state := view.Self, n.leadership.WithoutLeaderFor(), n.machine.Stats()
 	status := Status{
 		ID: self.NodeID, Name: self.Name, ClusterID: self.ClusterID, ClusterName: self.ClusterName, ClientAddr: self.ClientAddr,
 		Role: n.raft.Role(), Leader: view.NameOf(self.Leader), Term: self.Term, AppliedIndex: self.Index,
@@ -86,7 +86,7 @@ func (n *Node) Status() Status {
 		MasterID: n.master.ID(self.NodeID, leaderless), WithoutQuorumFor: leaderless,
 		Configuration: self.Configuration, LatestConfiguration: n.raft.LatestConfiguration(),
 		MaxMemoryBytes: n.config.MaxMemoryBytes, FreeDiskBytes: uint64(n.reserve.FreeBytes()), LedgerDiskBytes: uint64(n.ledger.DiskBytes()),
-		Backups: backups.StatusIn(view), State: n.machine.Stats(),
+		Backups: backups.StatusIn(view, state.ClockMs), State: state,
 		Warnings: slices.Concat(health.Warnings(view), backups.Warnings(view), repair.Warnings(view)),
 	}
 	status.RepairAge, status.Repaired = repair.Age(self, view)

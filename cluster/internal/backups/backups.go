@@ -92,11 +92,15 @@ func (b *Backups) Unrecorded(view members.View) []byte {
 // TakeIfDue takes the interval's backup if there is none yet and it is this node's turn. It waits for the store.
 func (b *Backups) TakeIfDue(ctx context.Context, view members.View) {
 	self := view.Self
-	if b.config.Store == nil || !b.lacks(self.SteadyMs) || taker(view) != self.NodeID {
+	if b.config.Store == nil || taker(view) != self.NodeID {
+		return
+	}
+	beganMs := clusterMs(self, b.config.Machine.Stats().ClockMs)
+	if !b.lacks(beganMs) {
 		return
 	}
 	began := time.Now()
-	nowMs := func() int64 { return self.SteadyMs + time.Since(began).Milliseconds() }
+	nowMs := func() int64 { return beganMs + time.Since(began).Milliseconds() }
 	b.change(func(said *members.Backups) { said.Busy = true })
 	attempt, giveUp := context.WithCancel(ctx)
 	defer giveUp()
@@ -115,6 +119,10 @@ func (b *Backups) TakeIfDue(ctx context.Context, view members.View) {
 	}
 	b.change(func(said *members.Backups) { said.Busy, said.Ready = false, true })
 }
+
+// clusterMs is the time by which backups are due and grow old. They bear the log's time, which stays ahead
+// of the clocks for long after those were set back.
+func clusterMs(self members.Report, logMs int64) int64 { return max(self.SteadyMs, logMs) }
 
 // lacks reports whether the interval that holds a time has no backup yet.
 func (b *Backups) lacks(timeMs int64) bool {

@@ -25,6 +25,7 @@ type shelf struct {
 	mu      sync.Mutex
 	backups map[string][]byte
 	puts    []string // who, in order
+	drafts  []string
 }
 
 // reach is one node's way to the shelf.
@@ -63,14 +64,18 @@ func (r *reach) Remove(_ context.Context, name string) error {
 	return r.do("remove", func() { delete(r.backups, name) })
 }
 
-func (*reach) RemoveUnfinished(context.Context, string, func(string) bool) error { return nil }
-func (*reach) Place(name string) string                                          { return "shelf/" + name }
+func (r *reach) RemoveUnfinished(_ context.Context, _ string, unwanted func(string) bool) error {
+	return r.do("tidy", func() { r.drafts = slices.DeleteFunc(r.drafts, unwanted) })
+}
+
+func (*reach) Place(name string) string { return "shelf/" + name }
 
 // trio is the nodes a, b and c, of which a leads. They are at level 1, so they have only each other's reports.
 type trio struct {
 	shelf
 	nodes   map[string]*Backups
 	reaches map[string]*reach
+	ahead   time.Duration // how far the log's time is ahead of the nodes' clocks
 }
 
 func newTrio() *trio {
@@ -82,12 +87,17 @@ func newTrio() *trio {
 			Plan: Plan{Store: c.reaches[name], Every: time.Hour, Keep: 2}, Machine: machine, Logger: slog.New(slog.DiscardHandler),
 			SizeHint: func() int64 { return 0 },
 			Snapshot: func(context.Context) (*fsm.Snapshot, error) {
-				_, err := machine.Apply(machine.Index()+1, fsm.Stamp{TimeMs: time.Now().UnixMilli()}.Entry(fsm.Tick()))
+				err := c.tick(machine)
 				return machine.Snapshot(), err
 			},
 		})
 	}
 	return c
+}
+
+func (c *trio) tick(machine *fsm.Machine) error {
+	_, err := machine.Apply(machine.Index()+1, fsm.Stamp{TimeMs: time.Now().Add(c.ahead).UnixMilli()}.Entry(fsm.Tick()))
+	return err
 }
 
 func (c *trio) report(name string, peers []members.Peer) members.Report {
@@ -146,7 +156,7 @@ func TestOneFollowerTakesEachIntervalsBackupAndPrunesOnlyItsOwn(t *testing.T) {
 		if err := snapshot.Verify(bytes.NewReader(c.backups[at("03")])); err != nil {
 			t.Error(err)
 		}
-		if status := StatusIn(c.view("a")); status.Age != 30*time.Minute || status.Every != time.Hour || status.Last.Place != "shelf/"+at("03") {
+		if status := StatusIn(c.view("a"), 0); status.Age != 30*time.Minute || status.Every != time.Hour || status.Last.Place != "shelf/"+at("03") {
 			t.Errorf("the leader has %+v", status)
 		}
 	})
@@ -196,8 +206,69 @@ func TestABackupThatNobodyToldOfIsFoundAndLeftAlone(t *testing.T) {
 		time.Sleep(20 * time.Minute)
 		c.run(t, time.Minute)
 		c.expect(t, "", at("00"))
-		if view := c.view("a"); StatusIn(view).Age != 21*time.Minute || c.nodes["a"].Unrecorded(view) != nil {
-			t.Errorf("the status is %+v, or there is a proposal below level 2", StatusIn(view))
+		if view := c.view("a"); StatusIn(view, 0).Age != 21*time.Minute || c.nodes["a"].Unrecorded(view) != nil {
+			t.Errorf("the status is %+v, or there is a proposal below level 2", StatusIn(view, 0))
+		}
+	})
+}
+
+func TestABackupThatIsOnlyFoundDisplacesNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newTrio()
+		const good = "tally-ours-19991231T230000Z.tally"
+		c.backups[good], c.backups[at("00")] = nil, nil
+		for _, node := range c.nodes {
+			node.config.Keep = 1
+		}
+		c.run(t, time.Minute)
+		c.expect(t, "", good, at("00"))
+		time.Sleep(time.Hour)
+		synctest.Wait()
+		c.expect(t, "b", at("01"))
+	})
+}
+
+func TestOldDraftsGoEvenIfNoBackupSucceeds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newTrio()
+		kept := []string{"tally-theirs-19990101T000000Z.tally", at("00")}
+		c.drafts = append([]string{"tally-ours-19990101T000000Z.tally"}, kept...)
+		for _, reach := range c.reaches {
+			reach.fault = failing("put")
+		}
+		if c.run(t, time.Minute); !slices.Equal(c.drafts, kept) {
+			t.Errorf("the drafts are %q, want %q", c.drafts, kept)
+		}
+	})
+}
+
+func TestDraftsThatStayKeepNoBackupFromBeingTaken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newTrio()
+		c.reaches["b"].fault = failing("tidy")
+		c.run(t, time.Minute)
+		c.expect(t, "b", at("00"))
+		if warnings := Warnings(c.view("a")); len(warnings) != 1 {
+			t.Errorf("the warnings are %q", warnings)
+		}
+	})
+}
+
+func TestBackupsGoOnWhileTheLogIsAheadOfTheClocks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newTrio()
+		c.ahead = 10 * time.Hour
+		b := c.nodes["b"]
+		for range 2 {
+			b.TakeIfDue(t.Context(), c.view("b"))
+			time.Sleep(time.Hour)
+			if err := c.tick(b.config.Machine); err != nil {
+				t.Fatal(err)
+			}
+		}
+		c.expect(t, "bb", at("10"), at("11"))
+		if age := StatusIn(c.view("b"), b.config.Machine.Stats().ClockMs).Age; age != time.Hour {
+			t.Errorf("the age is %s", age)
 		}
 	})
 }

@@ -16,8 +16,8 @@ type Status struct {
 	Age   time.Duration // of Last, by the cluster's time
 }
 
-// StatusIn returns the status as one node sees it.
-func StatusIn(view members.View) Status {
+// StatusIn returns the status as one node sees it, whose replica has reached the time logMs.
+func StatusIn(view members.View, logMs int64) Status {
 	self := view.Self
 	everyMs := self.Backups.EveryMs
 	for _, m := range view.Members {
@@ -25,7 +25,7 @@ func StatusIn(view members.View) Status {
 	}
 	status := Status{Every: time.Duration(everyMs) * time.Millisecond, Last: fsm.Backup(self.Backups.Last)}
 	if status.Last.TimeMs > 0 {
-		status.Age = time.Duration(max(0, self.SteadyMs-status.Last.TimeMs)) * time.Millisecond
+		status.Age = time.Duration(max(0, clusterMs(self, logMs)-status.Last.TimeMs)) * time.Millisecond
 	}
 	return status
 }

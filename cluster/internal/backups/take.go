@@ -1,6 +1,7 @@
 package backups
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -59,9 +60,15 @@ func (b *Backups) take(ctx context.Context, self members.Report, progress func()
 	if err != nil {
 		return fmt.Errorf("listing %s: %w", store.Place(""), err)
 	}
+	isOlder := func(other string) bool { return own.holds(other) && other < name }
+	// Drafts go first: they may be what fills the store, and would pile up for as long as no backup succeeds.
+	untidy := store.RemoveUnfinished(ctx, string(own), isOlder)
+	progress()
 	backup := fsm.Backup{TimeMs: snapshot.ClockMs(), Node: self.Name, Place: store.Place(name)}
+	var older []string
 	if slices.Contains(stored, name) {
-		backup.TimeMs = startMs // its taker stopped before it could tell anyone
+		// Its taker stopped before it could tell anyone, perhaps before the name was durable. So it displaces none.
+		backup.TimeMs = startMs
 		b.config.Logger.Info("found this interval's backup", "place", backup.Place)
 	} else {
 		write := func(w io.Writer) error { return snapshot.Write(watchedWriter{ctx, w, progress}) }
@@ -69,22 +76,21 @@ func (b *Backups) take(ctx context.Context, self members.Report, progress func()
 			return fmt.Errorf("writing %s: %w", backup.Place, err)
 		}
 		b.config.Logger.Info("took a backup", "place", backup.Place, "index", snapshot.Index())
+		older = slices.DeleteFunc(stored, func(other string) bool { return !isOlder(other) })
 	}
 	snapshot.Close()
 	b.change(func(said *members.Backups) {
 		b.learn(backup)
 		said.FailedMs, said.Problem = 0, ""
 	})
-	if err := b.prune(ctx, own, name, stored, progress); err != nil {
+	if err := cmp.Or(b.prune(ctx, older, progress), untidy); err != nil {
 		return fmt.Errorf("deleting old backups: %w", err)
 	}
 	return nil
 }
 
-// prune deletes only what is older than newest, which is safe in the store.
-func (b *Backups) prune(ctx context.Context, own series, newest string, stored []string, progress func()) error {
-	isOlder := func(name string) bool { return own.holds(name) && name < newest }
-	older := slices.DeleteFunc(stored, func(name string) bool { return !isOlder(name) })
+// prune deletes the oldest of the backups before one that this node has just stored.
+func (b *Backups) prune(ctx context.Context, older []string, progress func()) error {
 	slices.Sort(older)
 	for ; b.config.Keep > 0 && len(older) >= b.config.Keep; older = older[1:] {
 		if err := b.config.Store.Remove(ctx, older[0]); err != nil {
@@ -92,7 +98,7 @@ func (b *Backups) prune(ctx context.Context, own series, newest string, stored [
 		}
 		progress()
 	}
-	return b.config.Store.RemoveUnfinished(ctx, string(own), isOlder)
+	return nil
 }
 
 // A watchedWriter ends with its context, and reports each write that gets through.
