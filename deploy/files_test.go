@@ -26,7 +26,8 @@ func TestAnyReleaseOfTheREADMEsGoBuildsTheProject(t *testing.T) {
 	promised := find(t, "../README.md", `Go (1\.\d+)`)[0]
 	for path, pattern := range map[string]string{
 		"../go.mod": `(?m)^(?:go |toolchain )(.*)`, "../test/clients/go.mod": `(?m)^(?:go |toolchain )(.*)`,
-		"Dockerfile": `golang:([\d.]+)`, "compose.yaml": `golang:([\d.]+)`, "../docs/operating.md": `golang:([\d.]+)`,
+		"../test/kubernetes/go.mod": `(?m)^(?:go |toolchain )(.*)`,
+		"Dockerfile":                `golang:([\d.]+)`, "compose.yaml": `golang:([\d.]+)`, "../docs/operating.md": `golang:([\d.]+)`,
 	} {
 		for _, version := range find(t, path, pattern) {
 			if strings.TrimSuffix(version, ".0") != promised {
