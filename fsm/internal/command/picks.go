@@ -3,7 +3,6 @@ package command
 import (
 	"math"
 	"math/bits"
-	"math/rand/v2"
 	"slices"
 
 	"tally/fsm/internal/keyspace"
@@ -12,17 +11,16 @@ import (
 const pickWork = 2 * findWork
 
 // dice picks ranks. A member's rank, unlike its place in a tree, is the same on every replica and after a restart.
-type dice struct{ source rand.PCG }
+type dice struct{ state uint64 }
 
-func (c *call) dice() (d dice) {
-	seed := c.random()
-	d.source.Seed(seed, ^seed)
-	return d
-}
+func (c *call) dice() dice { return dice{c.random()} }
 
-// below is not rand.IntN, whose results a later Go may change.
+// below scales the next number of SplitMix64. A library's generator might change with a later Go.
 func (d *dice) below(n int) int {
-	picked, _ := bits.Mul64(d.source.Uint64(), uint64(n))
+	d.state += 0x9e3779b97f4a7c15
+	mixed := (d.state ^ d.state>>30) * 0xbf58476d1ce4e5b9
+	mixed = (mixed ^ mixed>>27) * 0x94d049bb133111eb
+	picked, _ := bits.Mul64(mixed^mixed>>31, uint64(n))
 	return int(picked)
 }
 
