@@ -169,11 +169,6 @@ func (c *call) open(kind keyspace.Kind) (keyspace.Writer, error) {
 	return key, c.afford(int64(len(c.args[1])>>10) * nameKiBWork * int64(len(c.args)))
 }
 
-// affordEdits pays for changes to members of the first key, where the command's arguments don't bound their number.
-func (c *call) affordEdits(count int) error {
-	return c.afford(int64(count) * (storeWork + int64(len(c.args[1])>>10)*nameKiBWork))
-}
-
 func checkKind(got, want keyspace.Kind) error {
 	if got != want && got != keyspace.Missing {
 		return errWrongType

@@ -54,8 +54,8 @@ func randomMembers(kind keyspace.Kind) handler {
 			return err
 		}
 		d, size := c.dice(), value.Len()
-		list := func(rank int) bool {
-			return value.Walk(rank, rank+1, false, func(m keyspace.Member) bool { return c.list(shape, m) })
+		list := func(rank int) {
+			value.Walk(rank, rank+1, false, func(m keyspace.Member) bool { return c.list(shape, m) })
 		}
 		switch single := len(c.args) == 2; {
 		case single && size == 0:
