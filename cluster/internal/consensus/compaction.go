@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"math/rand/v2"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -30,7 +29,7 @@ const (
 // entries, whose sizes vary a millionfold.
 type compactor struct {
 	Config
-	writingFrom atomic.Int64 // what the log had taken when the snapshot under way began
+	replica *replica
 }
 
 // A backlog is what a restart would have to replay, or all that was ever appended and applied.
@@ -39,8 +38,16 @@ type backlog struct {
 	work  time.Duration
 }
 
+func (c *compactor) total() backlog {
+	return backlog{c.Dir.AppendedBytes(), time.Duration(c.replica.worked.Load())}
+}
+
+// dueShare reaches 1 when what came between two totals calls for a snapshot.
+func (c *compactor) dueShare(from, to backlog) float64 {
+	return max(float64(to.bytes-from.bytes)/float64(c.limit()), (to.work-from.work).Seconds()/c.workLimitSeconds())
+}
+
 func (c *compactor) run(ctx context.Context, r *Raft) {
-	total := func() backlog { return backlog{c.Dir.AppendedBytes(), time.Duration(r.replica.worked.Load())} }
 	// Each node has its own rhythm, so that they are seldom due together.
 	stretch := 1 - rand.Float64()/4
 	var base backlog
@@ -57,8 +64,8 @@ func (c *compactor) run(ctx context.Context, r *Raft) {
 	}
 	// The log goes first: a snapshot waits for the ledger's flush, which may need the room that is kept for others.
 	for timing.Sleep(ctx, c.Timing.Probe/2) && shorten() == nil {
-		now := total()
-		grown := max(float64(now.bytes-base.bytes)/float64(c.limit()), (now.work-base.work).Seconds()/c.workLimitSeconds(), c.replacedShare()) / stretch
+		now := c.total()
+		grown := max(c.dueShare(base, now), c.replacedShare()) / stretch
 		if len(r.replication.transfers.list()) > 0 && !c.Reserve.Low() {
 			grown /= installAllowance
 		}
@@ -117,7 +124,6 @@ func (c *compactor) workLimitSeconds() float64 {
 
 func (c *compactor) snapshot(ctx context.Context, r *Raft) (taken bool) {
 	started := time.Now()
-	c.writingFrom.Store(c.Dir.AppendedBytes())
 	done, err := r.replica.ledger.Load().Prepare(ctx)
 	if err == nil {
 		err = remedy.Await(ctx, func() error { return r.raft.Snapshot().Error() })
@@ -144,7 +150,7 @@ func trim(log raft.LogStore, before, trailing uint64) error {
 }
 
 func (c *compactor) pace(sink io.Writer) io.Writer {
-	return &pacedWriter{sink: sink, compactor: c, resumed: time.Now()}
+	return &pacedWriter{sink: sink, compactor: c, began: c.total(), resumed: time.Now()}
 }
 
 // pacedWriter rests for four times as long as it has worked, so that a snapshot leaves most of a core to
@@ -152,6 +158,7 @@ func (c *compactor) pace(sink io.Writer) io.Writer {
 type pacedWriter struct {
 	*compactor
 	sink    io.Writer
+	began   backlog
 	resumed time.Time
 }
 
@@ -159,7 +166,7 @@ func (p *pacedWriter) Write(data []byte) (int, error) {
 	if err := p.Reserve.Draft(int64(len(data))); err != nil {
 		return 0, err
 	}
-	hurry := p.Dir.AppendedBytes()-p.writingFrom.Load() > p.limit()/2
+	hurry := p.dueShare(p.began, p.total()) > 0.5
 	if worked := time.Since(p.resumed); worked > time.Millisecond/2 && !hurry {
 		time.Sleep(4 * min(worked, 2*time.Millisecond))
 		p.resumed = time.Now()
