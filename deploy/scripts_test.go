@@ -23,7 +23,7 @@ func newRepository(t *testing.T) (shell func(line string) (output string, err er
 			t.Fatal(err)
 		}
 	}
-	const copyFiles = `mkdir "$0/deploy" && cp -R ../README.md ../docs "$0" && cp * "$0/deploy"`
+	const copyFiles = `mkdir "$0/deploy" && cp -R ../README.md ../docs "$0" && cp -R * "$0/deploy"`
 	if output, err := exec.Command("sh", "-c", copyFiles, root).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
@@ -74,7 +74,7 @@ func TestArchiveHasFilesWhereTheManualNamesThem(t *testing.T) {
 		t.Skip("shasum is not installed")
 	}
 	listing, err := newRepository(t)("deploy/release 1.0.0; tar -tzf dist/1.0.0/tally-1.0.0-linux-amd64.tar.gz")
-	for _, name := range []string{"tally", "docs/operating.md", "deploy/tally.service", "deploy/alerts.yml"} {
+	for _, name := range []string{"tally", "docs/operating.md", "deploy/tally.service", "deploy/alerts.yml", "deploy/kubernetes/"} {
 		if err != nil || !strings.Contains(listing, "\ntally-1.0.0-linux-amd64/"+name+"\n") {
 			t.Errorf("no %s (%v) in:\n%s", name, err, listing)
 		}
