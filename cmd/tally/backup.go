@@ -20,7 +20,7 @@ type backupCmd struct {
 }
 
 func (backupCmd) Help() string {
-	return `The backup holds every write acknowledged before the command began: values, deadlines, seals, ONCE IDs and scripts. It is checked and synced before it gets its name, so FILE is a whole backup or stays as it was. Only its owner can read it, and it is not encrypted. On standard output, only the exit status tells a whole backup from a broken one.
+	return `The backup holds every write acknowledged before the command began: values, deadlines, seals, ONCE IDs, journals, scripts, users and the audit trail. It is checked and synced before it gets its name, so FILE is a whole backup or stays as it was. Only its owner can read it, and it is not encrypted. On standard output, only the exit status tells a whole backup from a broken one.
 
 This is the admin's command. Any node will do; a follower spares the leader the work. 'tally restore' reads the file.
 

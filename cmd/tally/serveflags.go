@@ -35,7 +35,7 @@ type serveCmd struct {
 	ClusterSecretFile string `group:"Security" placeholder:"FILE" help:"Read the cluster secret from a file."`
 	Password          string `group:"Security" placeholder:"SECRET" help:"The clients' password. Needed beyond loopback."`
 	PasswordFile      string `group:"Security" placeholder:"FILE" help:"Read the password from a file."`
-	AdminPassword     string `group:"Security" placeholder:"SECRET" help:"Password of the user admin, who alone may then change members, back up, flush and unseal."`
+	AdminPassword     string `group:"Security" placeholder:"SECRET" help:"Password of the user admin, who alone may then change members, users and journals, back up, flush, unseal and amend."`
 	AdminPasswordFile string `group:"Security" placeholder:"FILE" help:"Read the admin password from a file."`
 	NoPassword        bool   `group:"Security" help:"Serve clients beyond loopback without a password."`
 	TLSCert           string `group:"Security" name:"tls-cert" placeholder:"FILE" help:"Certificate for the client port, in PEM. Reloaded when it changes."`
