@@ -127,6 +127,8 @@ func (c *trio) run(t *testing.T, span time.Duration) {
 
 func (c *trio) expect(t *testing.T, puts string, names ...string) {
 	t.Helper()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	slices.Sort(names)
 	if got := slices.Sorted(maps.Keys(c.backups)); !slices.Equal(got, names) || strings.Join(c.puts, "") != puts {
 		t.Errorf("%q put, and the store has %q; want %q and %q", c.puts, got, puts, names)
