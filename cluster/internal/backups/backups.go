@@ -22,6 +22,8 @@ const (
 	maxRest = time.Minute
 	// An attempt that gets nowhere for an interval is given up, within these bounds.
 	minStall, maxStall = 30 * time.Second, 30 * time.Minute
+	// One that only trickles is given up too: it has this long, and the time that SizeHint takes at this rate.
+	baseLimit, minBytesPerSecond = time.Hour, 1 << 20
 
 	maxProblemRunes = 300
 )
@@ -105,13 +107,19 @@ func (b *Backups) TakeIfDue(ctx context.Context, view members.View) {
 	attempt, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	// A call to a hung file system may never return, so the turn is passed on from here.
+	giveUpAfter := func(wait time.Duration, problem string) *time.Timer {
+		return time.AfterFunc(wait, func() {
+			b.fail(nowMs(), fmt.Errorf("%s %s", problem, wait))
+			giveUp()
+		})
+	}
 	patience := min(max(b.config.Every, minStall), maxStall)
-	watchdog := time.AfterFunc(patience, func() {
-		b.fail(nowMs(), fmt.Errorf("the store has taken nothing for %s", patience))
-		giveUp()
-	})
+	limit := baseLimit + time.Duration(b.config.SizeHint()/minBytesPerSecond)*time.Second
+	watchdog, deadline := giveUpAfter(patience, "the store has taken nothing for"), giveUpAfter(limit, "the store is too slow to finish in")
 	err := b.take(attempt, self, func() { watchdog.Reset(patience) })
-	if watchdog.Stop(); err != nil && attempt.Err() == nil {
+	watchdog.Stop()
+	deadline.Stop()
+	if err != nil && attempt.Err() == nil {
 		b.fail(nowMs(), err)
 	}
 	if err != nil {

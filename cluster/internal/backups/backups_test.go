@@ -274,3 +274,32 @@ func TestBackupsGoOnWhileTheLogIsAheadOfTheClocks(t *testing.T) {
 		}
 	})
 }
+
+// trickle is a store that takes something every minute, and never all.
+type trickle struct{ *reach }
+
+func (trickle) Put(ctx context.Context, _ string, _ int64, write func(io.Writer) error) error {
+	for timing.Sleep(ctx, time.Minute) {
+		if err := write(io.Discard); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func TestAStoreThatTricklesHasATimeThatGrowsWithTheData(t *testing.T) {
+	for size, limit := range map[int64]time.Duration{0: time.Hour, 7200 << 20: 3 * time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			c := newTrio()
+			b, began := c.nodes["b"], time.Now()
+			b.config.Store, b.config.SizeHint = trickle{c.reaches["b"]}, func() int64 { return size }
+			ctx, cancel := context.WithTimeout(t.Context(), 24*time.Hour)
+			defer cancel()
+			b.TakeIfDue(ctx, c.view("b"))
+			view := c.view("b")
+			if took, problem := time.Since(began), view.Self.Backups.Problem; took != limit+maxRest || !strings.Contains(problem, "too slow") || taker(view) != "c" {
+				t.Errorf("%d bytes: after %s the problem is %q, and %q has the turn", size, took, problem, taker(view))
+			}
+		})
+	}
+}
