@@ -19,7 +19,7 @@ type verifyCmd struct {
 }
 
 func (verifyCmd) Help() string {
-	return `Every member hashes its state at one log position, while writes go on. Members that take longer than --timeout count as not answering, so raise it for much data. All of the ledger is read.
+	return `Every member hashes its state at one log position, while writes go on. All of the ledger is read, for up to an hour. Once no member has made progress for --timeout, those that have not finished count as not answering.
 
 A member differs if most of the others that answered hold something else. Stop it, keep its data directory as evidence, and start it on an empty one with --join.
 

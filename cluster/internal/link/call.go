@@ -175,7 +175,11 @@ func (l *Link) serveCalls(conn *callConn) {
 		if err != nil || conn.use == channelProbe && Method(tag) != MethodDescribe {
 			return
 		}
-		answer, err := l.dispatch(l.ctx, Method(tag), payload)
+		ctx, awaitCaller := l.ctx, func() {}
+		if Method(tag) == MethodDigest { // the one call that can take minutes
+			ctx, awaitCaller = conn.whileCallerWaits(ctx)
+		}
+		answer, err := l.dispatch(ctx, Method(tag), payload)
 		if err != nil {
 			answer = []byte(err.Error())
 		}
@@ -183,6 +187,7 @@ func (l *Link) serveCalls(conn *callConn) {
 		if conn.send(answerTag(err), answer) != nil {
 			return
 		}
+		awaitCaller()
 	}
 }
 

@@ -49,6 +49,19 @@ func (c *callConn) call(ctx context.Context, method Method, payload []byte) ([]b
 	return answer, nil
 }
 
+// whileCallerWaits returns a context that ends when the caller hangs up or makes its next call.
+// await waits for either, and must come before the next receive.
+func (c *callConn) whileCallerWaits(ctx context.Context) (_ context.Context, await func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	heard := make(chan struct{})
+	go func() {
+		_, _ = c.in.Peek(1)
+		cancel()
+		close(heard)
+	}()
+	return ctx, func() { <-heard }
+}
+
 func (c *callConn) close() { _ = c.conn.Close() }
 
 func (c *callConn) send(tag byte, payload []byte) error {

@@ -148,3 +148,28 @@ func FuzzAdmit(f *testing.F) {
 		}
 	})
 }
+
+func TestADigestEndsWhenItsCallerGivesUp(t *testing.T) {
+	caller, callee := startLink(t, "a", "x", "secret"), startLink(t, "b", "x", "secret")
+	caller.Locate("b", callee.listener.Addr().String())
+	waiting, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	ended := make(chan struct{})
+	callee.Handle(MethodDigest, func(ctx context.Context, payload []byte) ([]byte, error) {
+		if string(payload) == "endless" {
+			giveUp()
+			<-ctx.Done()
+			close(ended)
+		}
+		return payload, ctx.Err()
+	})
+	for _, payload := range []string{"first", "second"} { // on one connection
+		if answer, err := caller.Call(waiting, "b", MethodDigest, []byte(payload)); string(answer) != payload {
+			t.Fatalf("%s: %q, %v", payload, answer, err)
+		}
+	}
+	if _, err := caller.Call(waiting, "b", MethodDigest, []byte("endless")); !errors.Is(err, context.Canceled) {
+		t.Error(err)
+	}
+	<-ended
+}

@@ -1,7 +1,9 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -57,13 +59,45 @@ func (a *Admin) verify(ctx context.Context, args []string, out io.Writer) error 
 	}
 	defer a.verifications.Release(1)
 
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, maxJobDuration)
 	defer cancel()
+	ctx, giveUp := context.WithCancelCause(ctx)
+	go func() {
+		a.awaitStall(ctx, timeout)
+		giveUp(fmt.Errorf("no progress for %s", timeout))
+	}()
 	index, digests, err := a.node.Verify(ctx)
 	if err != nil {
 		return err
 	}
+	for i, digest := range digests {
+		if errors.Is(digest.Err, context.Canceled) {
+			digests[i].Err = cmp.Or(context.Cause(ctx), digest.Err)
+		}
+	}
 	return sendJSON(out, compare(index, digests))
+}
+
+// awaitStall returns when no member has hashed anything for a time, or ctx has ended.
+func (a *Admin) awaitStall(ctx context.Context, patience time.Duration) {
+	var last int64
+	for stalled, ticks := time.NewTimer(patience), time.Tick(patience/10); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-stalled.C:
+			return
+		case <-ticks:
+		}
+		var hashed int64
+		for _, member := range a.node.Status().Members {
+			hashed += member.HashedBytes
+		}
+		if hashed != last {
+			last = hashed
+			stalled.Reset(patience)
+		}
+	}
 }
 
 func compare(index uint64, digests []cluster.Digest) Verification {

@@ -4,16 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"strconv"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"tally/cmd/tally/internal/admin"
 	"tally/cmd/tally/internal/export"
 	"tally/cmd/tally/internal/redisconn"
 	"tally/internal/reply"
@@ -110,23 +106,4 @@ func receiveStream(conn *redisconn.Conn, out io.Writer, args ...string) (streamE
 func AwaitCurrent(conn *redisconn.Conn) error {
 	_, err := receiveStream(conn, io.Discard, "EXPORT", "MATCH", "")
 	return err
-}
-
-// Verify has every member hash its state at one log position.
-func (c Cluster) Verify(ctx context.Context) (result admin.Verification, err error) {
-	node, err := c.Connect(ctx)
-	if err != nil {
-		return result, err
-	}
-	defer node.Close()
-	// The node stops waiting before we do, so that it can still say who was silent.
-	memberTimeout := min(max(c.Options.Timeout*9/10, time.Millisecond), time.Hour)
-	answer, err := node.Do("TALLY", "VERIFY", "TIMEOUT", strconv.FormatInt(memberTimeout.Milliseconds(), 10))
-	if err != nil {
-		return result, node.explain(err)
-	}
-	if err := json.Unmarshal([]byte(answer.Text), &result); err != nil {
-		return result, fmt.Errorf("malformed answer from %s: %w", node.Addr, err)
-	}
-	return result, nil
 }
