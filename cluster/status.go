@@ -58,7 +58,7 @@ type Configuration = members.Configuration
 type MemberStatus struct {
 	ID         string
 	Name       string
-	Role       string   // leader, voter, non-voter, joining or leaving
+	Role       string   // RoleLeader, RoleVoter, and so on
 	WantedRole fsm.Role // what the member table asks for; the leader brings Role in line with it
 	PeerAddr   string
 	ClientAddr string
@@ -122,16 +122,25 @@ func (n *Node) unready(view members.View) string {
 	return "catching up with the leader"
 }
 
+// The roles of a MemberStatus.
+const (
+	RoleLeader   = "leader"
+	RoleVoter    = "voter"
+	RoleNonVoter = "non-voter"
+	RoleJoining  = "joining"
+	RoleLeaving  = "leaving"
+)
+
 func roleOf(member members.Member, view members.View) string {
 	switch {
 	case member.Role == fsm.RoleLeaving:
-		return "leaving"
+		return RoleLeaving
 	case member.ID == view.Self.Leader:
-		return "leader"
+		return RoleLeader
 	case member.Suffrage == members.Voter:
-		return "voter"
+		return RoleVoter
 	case member.Suffrage == members.NonVoter && member.Role == fsm.RoleNonVoter:
-		return "non-voter"
+		return RoleNonVoter
 	}
-	return "joining"
+	return RoleJoining
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"tally/cluster"
 	"tally/fsm"
 )
 
@@ -63,13 +64,11 @@ type Member struct {
 	RepairedMs int64 `json:"repaired_ms"` // when it took the place of a damaged node, or 0
 }
 
-// The roles of a Member.
+// The roles of a Member that the tools look for.
 const (
-	RoleLeader   = "leader"
-	RoleVoter    = "voter"
-	RoleNonVoter = "non-voter"
-	RoleJoining  = "joining"
-	RoleLeaving  = "leaving"
+	RoleLeader   = cluster.RoleLeader
+	RoleVoter    = cluster.RoleVoter
+	RoleNonVoter = cluster.RoleNonVoter
 	RoleRemoved  = "removed" // only as a wanted role, or as the outcome of a change
 )
 
