@@ -35,13 +35,13 @@ type importCmd struct {
 func (importCmd) Help() string {
 	return `Copies each string, hash, list, set and sorted set into the database of the same number, with its deadline and those of its fields. Streams and the types of modules are counted and skipped. The source is only read.
 
-A source that would give wrong counts is refused: one in cluster mode, one that is loading, a replica that does not hear from its primary, and a Tally cluster with seals or ONCE IDs. An idle replica can take 10s to hear from its primary.
+A source that would give wrong counts is refused: one in cluster mode, one that is loading, a replica that does not hear from its primary, and a Tally cluster with seals, ONCE IDs or journals. An idle replica can take 10s to hear from its primary.
 
-From a backup, keys come with their seals too. ONCE IDs and journals are left as they are. The whole backup is checked first, and its keys are held in memory.
+From a backup, keys come with their seals too. A prefix is not sealed if a key under it could not be copied. ONCE IDs and journals are left as they are. The whole backup is checked first, and its keys are held in memory.
 
 Each key arrives whole or not at all, so after an interruption run the same command again. Keys are read at different moments: for exact counts, stop the source's writers first.
 
-Exit status: 0 done, 1 failed, 2 bad usage, 4 no node answers and serves, 5 the source or either password was refused before anything was copied, 7 done but for keys that were too large or kept changing.`
+Exit status: 0 done, 1 failed, 2 bad usage, 4 no node answers and serves, 5 the source or either password was refused before anything was copied, 7 done but for keys that were too large, kept changing or were refused by a journal.`
 }
 
 func (c *importCmd) Run(ctx context.Context) error {
@@ -111,11 +111,12 @@ func (c *importCmd) options(cluster remote.Cluster) (importer.Options, error) {
 }
 
 var skipReasons = map[importer.Outcome]string{
-	importer.Unsupported: "of a type that the cluster lacks (a stream, a module's, or before feature level 2 any but a string or a hash)",
-	importer.Vanished:    "expired, or deleted during the import",
-	importer.Sealed:      "sealed in Tally",
-	importer.TooLarge:    "too large (a value of about 16 MiB, a hash past 2 million fields, or a key past 512 MiB to 1 GiB)",
-	importer.Changing:    "changed at every attempt to read it",
+	importer.Unsupported:  "of a type that the cluster lacks (a stream, a module's, or before feature level 2 any but a string or a hash)",
+	importer.Vanished:     "expired, or deleted during the import",
+	importer.Sealed:       "sealed in Tally",
+	importer.TooLarge:     "too large (a value of about 16 MiB, a hash past 2 million fields, or a key past 512 MiB to 1 GiB)",
+	importer.Changing:     "changed at every attempt to read it",
+	importer.JournalLimit: "past the limits of the journal that covers it in Tally (such as a list, or a value over 64 KiB)",
 }
 
 func importText(report importer.Report) string {

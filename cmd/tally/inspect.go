@@ -40,6 +40,9 @@ type inspection struct {
 	SealedKeys     int64    `json:"sealed_keys"`
 	SealedPrefixes int64    `json:"sealed_prefixes"`
 	OnceIDs        int64    `json:"once_ids"`
+	Journals       int64    `json:"journals"`
+	JournalRecords int64    `json:"journal_records"`
+	Users          int64    `json:"users"`
 	Scripts        int64    `json:"scripts"`
 	MemoryBytes    uint64   `json:"memory_bytes"`
 	Bytes          uint64   `json:"bytes"`
@@ -66,6 +69,7 @@ func inspect(machine *fsm.Machine) inspection {
 		ClockMs: stats.ClockMs, ClusterID: source.ClusterID, ClusterName: source.ClusterName, Members: []string{}, Index: stats.Index,
 		FeatureLevel: stats.Level, SealedKeys: int64(stats.SealedKeys), SealedPrefixes: int64(stats.SealedPrefixes),
 		OnceIDs: int64(stats.OnceIDs), Scripts: int64(stats.Scripts), MemoryBytes: stats.MemoryBytes,
+		Journals: int64(stats.Journals), JournalRecords: int64(stats.JournalRecords), Users: int64(len(stats.Users.All())),
 	}
 	for _, database := range stats.Databases {
 		found.Keys += int64(database.Keys)
@@ -90,6 +94,8 @@ func (i inspection) text() string {
 		{"Keys", fmt.Sprintf("%s (%s sealed)", humanize.Comma(i.Keys), humanize.Comma(i.SealedKeys))},
 		{"Sealed prefixes", humanize.Comma(i.SealedPrefixes)},
 		{"ONCE IDs", humanize.Comma(i.OnceIDs)},
+		{"Journals", fmt.Sprintf("%s (%s records)", humanize.Comma(i.Journals), humanize.Comma(i.JournalRecords))},
+		{"Users", humanize.Comma(i.Users)},
 		{"Scripts", humanize.Comma(i.Scripts)},
 		{"Data", humanize.IBytes(i.MemoryBytes)},
 		{"File", humanize.IBytes(i.Bytes)},

@@ -99,3 +99,36 @@ func TestImportFromABackupHarmsNothingThatIsThere(t *testing.T) {
 	expect(t, n.CLI("import", backup, "--db", "0", "--replace"), 0, "Skipped 1: expired", "Skipped 2: sealed")
 	equal(t, "replaced", script(t, conn, "MGET closed open brief", "SEALED closed", "DBSIZE", "SELECT 1", "DBSIZE"), `["1", "1", "2"] :1 :5 +OK :0`)
 }
+
+func TestImportSkipsWhatAJournalRefusesAndLeavesItsPrefixOpen(t *testing.T) {
+	t.Parallel()
+	from := rig.StartNode(t)
+	source := from.Dial()
+	script(t, source, "MSET p:good 1 q:good 1", "RPUSH p:list a", "RPUSH p:sealed a", "SEAL p:sealed", "SETRANGE p:long 70000 x", "SEALPREFIX q:")
+	pipe(t, source, []string{"EVAL", "for i = 1, 5 do redis.call('RPUSH', 'p:staged', ('x'):rep(2^20)) end", "0"})
+	script(t, source, "SEALPREFIX p:")
+	backup := backUp(t, from)
+
+	for _, covered := range []string{"p:", ""} { // the second covers the staging keys too
+		to := rig.StartNode(t)
+		target := to.Dial()
+		to.Do("JOURNAL", "CREATE", "j", covered)
+		expect(t, to.CLI("import", backup), 7, "Skipped 4: past the limits of the journal", `key "p:staged"`, `prefix "p:" in database 0 was not sealed`)
+		equal(t, "the first try", script(t, target, "DBSIZE", "SEALEDPREFIXES", "JOURNAL DROP j"), `:2 ["q:"] +OK`)
+		expect(t, to.CLI("import", backup), 0, "Sealed 2 prefixes")
+		equal(t, "the second", script(t, target, "DBSIZE", "SEALED p:new"), ":6 :1")
+	}
+}
+
+func TestInspectCountsJournalsAndUsers(t *testing.T) {
+	t.Parallel()
+	n := rig.NewNode(t, "n1", "--password", "the-clients", "--admin-password", tenantsAdminPassword)
+	n.Client.User, n.Client.Password = "admin", tenantsAdminPassword
+	n.Start()
+	n.WaitReady()
+	script(t, n.Dial(), "JOURNAL CREATE j p:", "INCR p:a", "INCR p:a", "INCR p:a", "ACL SETUSER acme", "ACL SETUSER globex")
+	backup := filepath.Join(t.TempDir(), "backup")
+	n.MustCLI("backup", backup, "--admin-password", tenantsAdminPassword)
+	expect(t, rig.CLI(t, "inspect", backup), 0, "1 (3 records)", "Users")
+	expect(t, rig.CLI(t, "inspect", backup, "--json"), 0, `"journals": 1,`, `"journal_records": 3,`, `"users": 2,`)
+}

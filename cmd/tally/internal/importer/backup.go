@@ -3,6 +3,7 @@ package importer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,11 +28,13 @@ func RunFromBackup(ctx context.Context, backup *fsm.Machine, options Options) (R
 	snapshot := backup.Snapshot()
 	defer snapshot.Close()
 
+	var missed []*item
 	r := backupReader{options: options, pattern: []byte(options.Match), store: func(group []*item) error {
 		if err := to.store(ctx, group); err != nil {
 			return fmt.Errorf("writing to Tally: %w", err)
 		}
 		report.add(group)
+		missed = append(missed, slices.DeleteFunc(group, func(it *item) bool { return !it.outcome.missed() })...)
 		return nil
 	}}
 	for db, database := range backup.Stats().Databases {
@@ -47,6 +50,14 @@ func RunFromBackup(ctx context.Context, backup *fsm.Machine, options Options) (R
 		return report, err
 	}
 	// Last, since a sealed prefix would keep its keys out.
+	// One that lacks a key is left open: sealed, it would pass for complete and keep a second try out.
+	for _, it := range missed {
+		for _, prefix := range r.prefixesOver(it) {
+			delete(r.prefixes[it.db], prefix)
+			report.Notes = append(report.Notes, fmt.Sprintf("The prefix %q in database %d was not sealed, since a key under it was skipped: "+
+				"import again when that is mended, or run SEALPREFIX.", prefix, it.db))
+		}
+	}
 	for db, prefixes := range r.prefixes {
 		if err := to.sealPrefixes(db, prefixes); err != nil {
 			return report, fmt.Errorf("sealing prefixes: %w", err)
@@ -115,19 +126,19 @@ func (r *backupReader) begin(record fsm.Detail) error {
 	r.options.Progress(r.seen, r.total)
 	it := &item{db: record.DB, key: string(record.Key), kind: string(record.Type), deadlineMs: record.KeyDeadlineMs}
 	if r.current, r.wanted = it, r.wants(it.db) && glob.Match(r.pattern, record.Key); r.wanted {
-		it.sealed = record.OwnSeal || record.Sealed && !r.underPrefix(it)
+		it.sealed = record.OwnSeal || record.Sealed && len(r.prefixesOver(it)) == 0
 		r.group, r.groupBytes = append(r.group, it), r.groupBytes+len(it.key)
 	}
 	return nil
 }
 
-func (r *backupReader) underPrefix(it *item) bool {
+func (r *backupReader) prefixesOver(it *item) (over []string) {
 	for length := range len(it.key) {
-		if r.prefixes[it.db][it.key[:length+1]] {
-			return true
+		if prefix := it.key[:length+1]; r.prefixes[it.db][prefix] {
+			over = append(over, prefix)
 		}
 	}
-	return false
+	return over
 }
 
 func (r *backupReader) flush() error {

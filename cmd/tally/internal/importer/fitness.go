@@ -53,9 +53,9 @@ func (i info) defect() error {
 		return refusal("it is a Sentinel; give the address of its primary")
 	case i["loading"] == "1":
 		return refusal("it is still loading its data; try again when it has finished")
-	case i.isTally() && (i.count("sealed_keys") != "0" || i.count("sealed_prefixes") != "0" || i.count("once_ids") != "0"):
-		return refusal(fmt.Sprintf("it is a Tally cluster with seals (%s), sealed prefixes (%s) or ONCE IDs (%s), which an import would drop; "+
-			"use 'tally backup' and 'tally restore'", i.count("sealed_keys"), i.count("sealed_prefixes"), i.count("once_ids")))
+	case i.isTally() && (i.count("sealed_keys") != "0" || i.count("sealed_prefixes") != "0" || i.count("once_ids") != "0" || i.count("journals") != "0"):
+		return refusal(fmt.Sprintf("it is a Tally cluster with seals (%s), sealed prefixes (%s), ONCE IDs (%s) or journals (%s), which an import would drop; "+
+			"use 'tally backup' and 'tally restore'", i.count("sealed_keys"), i.count("sealed_prefixes"), i.count("once_ids"), i.count("journals")))
 	}
 	return nil
 }

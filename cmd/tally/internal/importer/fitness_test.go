@@ -47,6 +47,7 @@ func TestASourceThatBecomesUnfitStopsTheImport(t *testing.T) {
 		{primary + ",tally_version:1", "sealed_keys:1,once_ids:0", "tally backup", false},
 		{primary + ",tally_version:1", "sealed_keys:0,sealed_prefixes:1,once_ids:0", "tally backup", false},
 		{primary + ",tally_version:1", "sealed_keys:0,once_ids:1", "tally backup", false},
+		{primary + ",tally_version:1", "sealed_keys:0,once_ids:0,journals:2", "journals (2)", false},
 	} {
 		t.Run(c.change, func(t *testing.T) {
 			changed := c.start + "," + c.change

@@ -7,13 +7,14 @@ type Outcome string
 
 // The outcomes. All but the first two count as skipped.
 const (
-	Copied      Outcome = "copied"
-	Kept        Outcome = "kept"        // the target has the key, and Replace is off
-	Unsupported Outcome = "unsupported" // of a type that the target lacks
-	Vanished    Outcome = "vanished"    // it expired or was deleted during the import
-	Sealed      Outcome = "sealed"      // in the target
-	TooLarge    Outcome = "too_large"
-	Changing    Outcome = "changing" // every attempt to read it was overtaken by a write
+	Copied       Outcome = "copied"
+	Kept         Outcome = "kept"        // the target has the key, and Replace is off
+	Unsupported  Outcome = "unsupported" // of a type that the target lacks
+	Vanished     Outcome = "vanished"    // it expired or was deleted during the import
+	Sealed       Outcome = "sealed"      // in the target
+	TooLarge     Outcome = "too_large"
+	Changing     Outcome = "changing"      // every attempt to read it was overtaken by a write
+	JournalLimit Outcome = "journal_limit" // a journal of the target covers the key, and can't record what it holds
 
 	pending Outcome = ""
 )
@@ -36,7 +37,7 @@ type Report struct {
 	Counts
 	Types    map[string]Counts `json:"types"`
 	Reasons  map[Outcome]int64 `json:"skip_reasons"`
-	Examples []Example         `json:"skip_examples"` // the first few that were sealed, too large or changing
+	Examples []Example         `json:"skip_examples"` // the first few that were sealed or missed
 
 	SealedPrefixes int64    `json:"sealed_prefixes"`
 	Notes          []string `json:"notes"`
@@ -54,7 +55,16 @@ func newReport(dryRun bool) Report {
 }
 
 // Missed is the number of keys that should have been copied and could not be.
-func (r *Report) Missed() int64 { return r.Reasons[TooLarge] + r.Reasons[Changing] }
+func (r *Report) Missed() (keys int64) {
+	for outcome, count := range r.Reasons {
+		if outcome.missed() {
+			keys += count
+		}
+	}
+	return keys
+}
+
+func (o Outcome) missed() bool { return o == TooLarge || o == Changing || o == JournalLimit }
 
 // add counts finished items, and lets go of their content.
 func (r *Report) add(items []*item) {

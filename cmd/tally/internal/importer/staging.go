@@ -42,6 +42,9 @@ func (t *target) stage(ctx context.Context, it *item, parts [][]field) error {
 	if err != nil {
 		t.discard(ctx, it.db, key)
 	}
+	if breaksJournalLimit(err) { // the journal covers the staging key too
+		it.outcome, err = JournalLimit, nil
+	}
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"strconv"
+	"strings"
 
 	"tally/cmd/tally/internal/redisconn"
 	"tally/cmd/tally/internal/remote"
@@ -187,6 +188,8 @@ func (it *item) settle(replies []redisconn.Value) error {
 	switch err := firstError(replies...); {
 	case redisconn.Code(err) == "SEALED":
 		it.outcome = Sealed
+	case breaksJournalLimit(err):
+		it.outcome = JournalLimit
 	case err != nil && err.Error() == "ERR no such key":
 		it.outcome = Vanished // its deadline came on the way
 	case err != nil:
@@ -197,4 +200,9 @@ func (it *item) settle(replies []redisconn.Value) error {
 		it.outcome = Kept
 	}
 	return nil
+}
+
+// breaksJournalLimit goes by the text, since these errors have no code of their own.
+func breaksJournalLimit(err error) bool {
+	return err != nil && strings.HasPrefix(err.Error(), "ERR under a journal, ")
 }
