@@ -19,6 +19,7 @@ const drainLimit = 3500 * time.Millisecond
 type process struct {
 	sockets *network.Process
 	disk    *simdisk.Disk
+	join    []string
 	node    atomic.Pointer[cluster.Node] // nil while it starts
 
 	life                 context.Context // ends with a kill
@@ -35,7 +36,7 @@ type process struct {
 
 // startProcess runs a node on a machine. If wrap is not nil, it stands between the node and the network.
 func startProcess(m *machine, config cluster.Config, j *journal, wrap func(*network.Process) cluster.Network) {
-	p := &process{sockets: m.host.Load().Start(), disk: m.disk}
+	p := &process{sockets: m.host.Load().Start(), disk: m.disk, join: config.Join}
 	p.life, p.endLife = context.WithCancel(context.Background())
 	signal, terminate := context.WithCancel(p.life)
 	p.terminate = terminate

@@ -21,6 +21,9 @@ func (w *world) supervise() {
 		if p != nil && p.repairing.Load() && !m.damaged() {
 			p.kill(false) // the disk has been mended
 		}
+		if p != nil && w.joinIsOutdated(m, p) {
+			p.kill(false) // an operator corrects the flag, as the node's log asks
+		}
 		if p != nil && p.dead.Load() {
 			m.process.Store(nil)
 			if err := p.exitErr.Load(); err != nil {
@@ -37,6 +40,18 @@ func (w *world) supervise() {
 			p.metStranger = p.metStranger || w.strangers.displaced != nil
 		}
 	}
+}
+
+// joinIsOutdated reports whether a node is empty, and every member has moved away from its --join addresses.
+func (w *world) joinIsOutdated(m *machine, p *process) bool {
+	if m.status.ClusterID != "" {
+		return false
+	}
+	members := w.where(func(other *machine) bool {
+		return other.inUse && other.status.ClusterID != "" && other != w.strangers.displaced
+	})
+	listed := func(member *machine) bool { return slices.Contains(p.join, member.host.Load().Addr(gossipPort)) }
+	return len(members) > 0 && !slices.ContainsFunc(members, listed)
 }
 
 func (w *world) judgeExit(m *machine, p *process, err error) {
