@@ -43,6 +43,7 @@ func ReservePorts(t testing.TB) Ports {
 }
 
 func (p Ports) free() bool {
+	defer holdForks()()
 	for port := p.Client; port <= p.HTTP; port++ {
 		if !bound(net.Listen("tcp", hostPort(loopback, port))) {
 			return false
