@@ -9,14 +9,13 @@ import (
 	"tally/fsm"
 )
 
-func (n *node) tickWhileDue() (ticks int) {
+func (n *node) tickWhileDue() {
 	n.t.Helper()
-	for ; n.Due(n.stamp.TimeMs); ticks++ {
+	for ticks := 0; n.Due(n.stamp.TimeMs); ticks++ {
 		if n.propose(fsm.Tick()); ticks > 1000 {
 			n.t.Fatal("ticks get nothing done")
 		}
 	}
-	return ticks
 }
 
 // One replica is restored now and then, which drops its dead IDs. The other keeps them until its sweep comes by.
