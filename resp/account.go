@@ -117,14 +117,10 @@ func (c *conn) refreshAccount() (errorText string) {
 // permit reports whether an ACL user's command may go on. If not, it has been answered.
 func (c *conn) permit(row *fsm.Command, cmd *command, args [][]byte) bool {
 	errorText := c.judge(row, cmd.run != nil && !cmd.is(beforeAuth|judgedLater), args)
-	if cmd.is(setsUp) && c.failing() {
-		// Were it to fail, the rest of a pipeline might run outside its transaction, or in another database.
-		if denial, _ := judgeWithin(row, c.account.user, args); denial.Reason == "" {
-			return true
-		}
-	}
 	if errorText != "" {
 		c.reject(cmd, errorText)
+		// Or the rest of a pipeline might run outside its transaction, or in another database.
+		c.closing = c.closing || cmd.is(setsUp) && c.failing()
 	}
 	return errorText == ""
 }

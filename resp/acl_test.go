@@ -109,24 +109,15 @@ func TestWithoutAQuorumAnACLUserIsToldToTryAgain(t *testing.T) {
 	admin.check("AUTH default x;PING;ACL WHOAMI", "+OK", "+PONG", `"default"`)
 }
 
-func TestALostQuorumKeepsAnACLUsersTransactionAndDatabase(t *testing.T) {
-	n := startUpgraded(t, Config{RequestTimeout: 20 * time.Millisecond})
-	admin, app := n.signedIn("~a:* +@all")
-	n.inject(noQuorum)
-	app.check("MULTI;INCR a:n", "+OK", "+QUEUED")
-	app.check("INCR a:m;EXEC", "+QUEUED", "-EXECABORT ...")
-	n.inject(noQuorum)
-	app.check("SELECT 1", "+OK")
-	app.check("INCR a:n;MULTI", ":1", "+OK")
-	n.inject(noQuorum)
-	app.check("DISCARD", "+OK")
-	app.check("GET a:n", `"1"`)
-	admin.check("EXISTS a:n a:m", ":0")
-
-	admin.check("ACL SETUSER app -select", "+OK")
-	app.check("SELECT 2", notAllowed)
-	n.inject(noQuorum)
-	app.check("SELECT 2", "-TRYAGAIN ...")
+func TestNothingRunsBehindASetUpThatLackedAQuorum(t *testing.T) {
+	for _, setUp := range []string{"MULTI", "SELECT 1", "DISCARD", "UNWATCH"} {
+		n := startUpgraded(t, Config{RequestTimeout: 20 * time.Millisecond})
+		admin, app := n.signedIn("~a:* +@all")
+		n.inject(noQuorum)
+		app.check(setUp+";INCR a:n", "-UNKNOWN no quorum on this node; the command was not run...")
+		app.expectEnd()
+		admin.check("EXISTS a:n", ":0")
+	}
 }
 
 func TestDataMayLookLikeACommandWithASecret(t *testing.T) {

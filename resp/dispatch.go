@@ -22,7 +22,7 @@ const (
 	notInMulti                     // refused inside MULTI
 	subscriber                     // allowed while a RESP2 connection is subscribed
 	judgedLater                    // fsm checks an ACL user's right to it, as a step or as a read of the replica
-	setsUp                         // it only sets how later commands run, so it must not fail for want of a quorum
+	setsUp                         // it sets how later commands run, so none may run once it has failed for want of a quorum
 )
 
 // A local is the front end's half of a row of fsm's command table.
