@@ -109,8 +109,10 @@ func (b *Backups) TakeIfDue(ctx context.Context, view members.View) {
 	// A call to a hung file system may never return, so the turn is passed on from here.
 	giveUpAfter := func(wait time.Duration, problem string) *time.Timer {
 		return time.AfterFunc(wait, func() {
-			b.fail(nowMs(), fmt.Errorf("%s %s", problem, wait))
-			giveUp()
+			if attempt.Err() == nil { // it fails once, though it may hang on
+				b.fail(nowMs(), fmt.Errorf("%s %s", problem, wait))
+				giveUp()
+			}
 		})
 	}
 	patience := min(max(b.config.Every, minStall), maxStall)
