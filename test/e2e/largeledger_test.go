@@ -70,7 +70,7 @@ func TestALargeLedgerIsKeptUpSentAndRestored(t *testing.T) {
 	if installs := strings.Count(joiner.Log(), snapshotInstalled); installs != 1 {
 		t.Errorf("the new node took %d snapshots", installs)
 	}
-	timed("verify", func() { leader.MustCLI("verify", "--timeout", "80s") })
+	timed("verify", func() { leader.MustCLI("verify") })
 
 	backup, restored := filepath.Join(t.TempDir(), "backup"), rig.NewNode(t, "restored")
 	timed("backup", func() { joiner.MustCLI("backup", backup) })

@@ -43,28 +43,31 @@ const (
 )
 
 func (a *Admin) verify(ctx context.Context, args []string, out io.Writer) error {
-	timeout := defaultVerifyTimeout
+	timeout, idle := defaultVerifyTimeout, maxJobDuration
 	if len(args) > 0 {
-		if len(args) != 2 || !strings.EqualFold(args[0], "TIMEOUT") {
+		option := strings.ToUpper(args[0])
+		if len(args) != 2 || option != "TIMEOUT" && option != "IDLE" {
 			return errSyntax
 		}
 		ms, err := strconv.ParseInt(args[1], 10, 64)
 		if err != nil || ms < 1 || ms > maxJobDuration.Milliseconds() {
-			return errorReply(fmt.Sprintf("ERR TIMEOUT must be from 1 to %d milliseconds", maxJobDuration.Milliseconds()))
+			return errorReply(fmt.Sprintf("ERR %s must be from 1 to %d milliseconds", option, maxJobDuration.Milliseconds()))
 		}
-		timeout = time.Duration(ms) * time.Millisecond
+		if timeout = time.Duration(ms) * time.Millisecond; option == "IDLE" {
+			timeout, idle = maxJobDuration, timeout
+		}
 	}
 	if !a.verifications.TryAcquire(1) {
 		return errBusy
 	}
 	defer a.verifications.Release(1)
 
-	ctx, cancel := context.WithTimeout(ctx, maxJobDuration)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	ctx, giveUp := context.WithCancelCause(ctx)
 	go func() {
-		a.awaitStall(ctx, timeout)
-		giveUp(fmt.Errorf("no progress for %s", timeout))
+		a.awaitStall(ctx, idle)
+		giveUp(fmt.Errorf("no progress for %s", idle))
 	}()
 	index, digests, err := a.node.Verify(ctx)
 	if err != nil {

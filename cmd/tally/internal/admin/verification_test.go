@@ -26,18 +26,21 @@ func (*hashingNode) Verify(ctx context.Context) (uint64, []cluster.Digest, error
 	return 7, []cluster.Digest{{Name: "a", Err: ctx.Err()}}, nil
 }
 
-func TestVerifyTimesOutOnlyWithoutProgress(t *testing.T) {
+func TestVerifyTimesOutInAllOrWithoutProgress(t *testing.T) {
 	for _, c := range []struct {
+		command       string
 		hashing, want time.Duration
 		says          string
 	}{
-		{0, 30 * time.Second, "no progress for 30s"},
-		{5 * time.Minute, 5*time.Minute + 30*time.Second, "no progress for 30s"},
-		{2 * time.Hour, time.Hour, "deadline exceeded"},
+		{"verify", 5 * time.Minute, 30 * time.Second, "deadline exceeded"},
+		{"verify timeout 27000", 5 * time.Minute, 27 * time.Second, "deadline exceeded"},
+		{"verify idle 30000", 0, 30 * time.Second, "no progress for 30s"},
+		{"verify idle 30000", 5 * time.Minute, 5*time.Minute + 30*time.Second, "no progress for 30s"},
+		{"verify idle 30000", 2 * time.Hour, time.Hour, "deadline exceeded"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			node := &hashingNode{began: time.Now(), lasts: c.hashing}
-			answer := ask(t, newAdmin(t, node), false, "verify")[0].Text
+			answer := ask(t, newAdmin(t, node), false, c.command)[0].Text
 			if took := time.Since(node.began); took != c.want || !strings.Contains(answer, c.says) {
 				t.Errorf("with %s of hashing, it took %s and said %s", c.hashing, took, answer)
 			}

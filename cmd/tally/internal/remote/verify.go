@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
 
 	"tally/cmd/tally/internal/admin"
+	"tally/cmd/tally/internal/redisconn"
 )
 
 // maxVerification is how long a node lets one take.
@@ -29,8 +31,11 @@ func (c Cluster) Verify(ctx context.Context) (result admin.Verification, err err
 	defer silence.Stop()
 	go c.probe(ctx, node.Addr, func() { silence.Reset(c.Options.Timeout) })
 
-	memberTimeout := min(max(c.Options.Timeout*9/10, time.Millisecond), maxVerification)
-	answer, err := node.Do("TALLY", "VERIFY", "TIMEOUT", strconv.FormatInt(memberTimeout.Milliseconds(), 10))
+	limitMs := strconv.FormatInt(min(max(c.Options.Timeout*9/10, time.Millisecond), maxVerification).Milliseconds(), 10)
+	answer, err := node.Do("TALLY", "VERIFY", "IDLE", limitMs)
+	if errors.Is(err, redisconn.Error("ERR syntax error")) { // release 1 knows only a limit on the whole
+		answer, err = node.Do("TALLY", "VERIFY", "TIMEOUT", limitMs)
+	}
 	if err != nil {
 		return result, node.explain(cmp.Or(context.Cause(ctx), err))
 	}

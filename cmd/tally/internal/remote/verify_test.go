@@ -34,9 +34,26 @@ func TestVerifyWaitsForAsLongAsTheNodeAnswers(t *testing.T) {
 			}
 			return true
 		})
-		result, err := Cluster{Addrs: []string{addr}, Options: redisconn.Options{Timeout: 600 * time.Millisecond}}.Verify(t.Context())
-		if result.Agreed == freezes || freezes && !strings.Contains(err.Error(), "silent for 600ms") {
+		result, err := Cluster{Addrs: []string{addr}, Options: redisconn.Options{Timeout: 2 * time.Second}}.Verify(t.Context())
+		if result.Agreed == freezes || freezes && !strings.Contains(err.Error(), "silent for 2s") {
 			t.Errorf("freezes %t: %+v, %v", freezes, result, err)
 		}
+	}
+}
+
+func TestVerifyWorksThroughANodeOfRelease1(t *testing.T) {
+	addr := listen(t, func(conn net.Conn, command client.Value) bool {
+		answer := reply.Error(nil, "ERR syntax error")
+		switch command.String() {
+		case `["TALLY", "STATUS"]`:
+			answer = statusReply("a", true)
+		case `["TALLY", "VERIFY", "TIMEOUT", "27000"]`:
+			answer = reply.Bulk(nil, []byte(`{"agreed":true}`))
+		}
+		_, err := conn.Write(answer)
+		return err == nil
+	})
+	if result, err := (Cluster{Addrs: []string{addr}, Options: redisconn.Options{Timeout: 30 * time.Second}}).Verify(t.Context()); !result.Agreed {
+		t.Errorf("%+v, %v", result, err)
 	}
 }
