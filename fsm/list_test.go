@@ -41,22 +41,8 @@ func (g *generator) listCommand() [][]byte {
 }
 
 func TestUndoneChangesToListsLeaveNoTrace(t *testing.T) {
-	g, w := newGenerator(t, 1), twins{newNode(t), newNode(t)}
-	for range 500 {
-		kept := g.listCommand()
-		w.each(func(n *node) { n.inDB1(kept) })
-		var commands [][][]byte
-		for range 1 + g.IntN(8) {
-			commands = append(commands, catching(g.listCommand()))
-		}
-		args := atomicOf(append(commands, words("INCRBY", "n", "x"))...)
-		if got := w.a.inDB1(args); !strings.HasPrefix(got, "-ERR value is not an integer") {
-			t.Fatalf("%.40q gave %s", args, got)
-		}
-		if w.b.do("PING"); g.IntN(2) == 0 {
-			w.expectEqual(t, args)
-		}
-	}
+	g := newGenerator(t, 1)
+	expectUndoLeavesNoTrace(t, g, 500, g.listCommand)
 }
 
 func TestEqualListsAreStoredAlikeWhateverTheirHistory(t *testing.T) {

@@ -115,13 +115,18 @@ func TestSetsAndSortedSetsAgreeWithAMap(t *testing.T) {
 }
 
 func TestUndoneChangesToSetsLeaveNoTrace(t *testing.T) {
-	g, w := newGenerator(t, 1), twins{newNode(t), newNode(t)}
-	for range 400 {
-		kept := g.setCommand()
+	g := newGenerator(t, 1)
+	expectUndoLeavesNoTrace(t, g, 400, g.setCommand)
+}
+
+func expectUndoLeavesNoTrace(t *testing.T, g *generator, rounds int, next func() [][]byte) {
+	w := twins{newNode(t), newNode(t)}
+	for range rounds {
+		kept := next()
 		w.each(func(n *node) { n.inDB1(kept) })
 		var commands [][][]byte
 		for range 1 + g.IntN(8) {
-			commands = append(commands, catching(g.setCommand()))
+			commands = append(commands, catching(next()))
 		}
 		args := atomicOf(append(commands, words("INCRBY", "n", "x"))...)
 		if got := w.a.inDB1(args); !strings.HasPrefix(got, "-ERR value is not an integer") {
