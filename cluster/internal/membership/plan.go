@@ -3,6 +3,7 @@ package membership
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"tally/cluster/internal/members"
 	"tally/fsm"
@@ -41,11 +42,14 @@ type plan struct {
 // next returns the leader's next step towards the wanted roles.
 func (p plan) next() action {
 	if self, _ := p.Find(p.Self.NodeID); self.Suffrage != members.Voter || self.SetBack || self.Report.DiskLow {
-		if heir, ok := p.successor(); ok {
+		if heir, ok := p.successor(members.Any); ok {
 			return action{stepHandOver, heir}
 		} else if self.SetBack {
 			return action{} // it would build on the wrong configuration
 		}
+	}
+	if heir, ok := p.successor(p.mayReachRoom); ok && p.Verdict.RefusesWrites {
+		return action{stepHandOver, heir}
 	}
 	for i := range p.Members {
 		if next := p.nextFor(i); next.step != stepNone {
@@ -88,7 +92,7 @@ func (p plan) withdrawVote(member members.Member) action {
 	case p.canSpare(member) != nil:
 		return action{}
 	case member.ID == p.Self.NodeID:
-		if heir, ok := p.successor(); ok {
+		if heir, ok := p.successor(members.Any); ok {
 			return action{stepHandOver, heir}
 		}
 		return action{}
@@ -142,11 +146,19 @@ func (p plan) canSpare(member members.Member) error {
 	return nil
 }
 
-// successor picks the voter that should lead in the leader's place: the master, which saves its clients a hop, or the one that is furthest ahead.
-func (p plan) successor() (best members.Member, ok bool) {
+// mayReachRoom reports whether a member reaches a quorum in which the leader knows of no voter that is short of disk or behind.
+func (p plan) mayReachRoom(member members.Member) bool {
+	return members.Quorum(p.Voters(members.Any)) <= p.Voters(func(other members.Member) bool {
+		reached := other.ID == member.ID || slices.Contains(member.Report.Reaches, other.ID)
+		return reached && (other.Healthy() || !other.Live)
+	})
+}
+
+// successor picks a voter that is fit to lead in the leader's place: the master, which saves its clients a hop, or the one that is furthest ahead.
+func (p plan) successor(fit func(members.Member) bool) (best members.Member, ok bool) {
 	for _, member := range p.Members {
 		better := !ok || member.ID == p.Self.Master.ID || best.ID != p.Self.Master.ID && member.Report.Index > best.Report.Index
-		if member.ID != p.Self.NodeID && canLead(member) && better {
+		if member.ID != p.Self.NodeID && canLead(member) && fit(member) && better {
 			best, ok = member, true
 		}
 	}

@@ -93,6 +93,30 @@ func TestPlan(t *testing.T) {
 	}
 }
 
+func TestALeaderThatRefusesWritesHandsOverToAVoterThatReachesMoreRoom(t *testing.T) {
+	short, frozen := voter("c"), voter("d")
+	short.Report.DiskLow, frozen.CaughtUp = true, false
+	for name, test := range map[string]struct {
+		d       members.Member
+		reaches []string
+		refuses bool
+		want    step
+	}{
+		"it reaches one that the leader doesn't": {dead(voter("d")), []string{"a", "c", "d"}, true, stepHandOver},
+		"it reaches the same":                    {dead(voter("d")), []string{"a", "c"}, true, stepNone},
+		"the one that both reach is frozen":      {frozen, []string{"a", "c", "d"}, true, stepNone},
+		"writes go on":                           {dead(voter("d")), []string{"a", "c", "d"}, false, stepNone},
+	} {
+		bridge := voter("b")
+		bridge.Report.Reaches = test.reaches
+		p := planOf(voter("a"), bridge, short, test.d, dead(voter("e")))
+		p.Verdict.RefusesWrites = test.refuses
+		if got := p.next(); got.step != test.want || got.step == stepHandOver && got.member.ID != "b" {
+			t.Errorf("%s: %q for %q", name, got.step, got.member.ID)
+		}
+	}
+}
+
 func TestCanSpare(t *testing.T) {
 	view := planOf(voter("a"), voter("b"), dead(voter("c")))
 	if err := view.canSpare(view.Members[2]); err != nil {

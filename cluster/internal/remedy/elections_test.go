@@ -150,6 +150,20 @@ func TestANodeWhoseDemotionNeverCommittedCampaigns(t *testing.T) {
 	})
 }
 
+func TestANodeWithoutAVoteCampaignsFromAnOldTerm(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a, followers := w.cluster("a", "b", "c", "d")
+		w.setCut(true, a.id, ids(followers[1:])...)
+		a.RemoveServer(raft.ServerID(followers[0].id), 0, 0)
+		w.within(time.Second, "it has the entry", func() bool { return followers[0].voterCount() == 3 })
+		a.kill()
+		for _, voter := range followers[1:] {
+			voter.givesVote(a.id, a.CurrentTerm()+3, 0, 0)
+		}
+		w.leaderAmong(3*durations.Lease, followers...)
+	})
+}
+
 func TestAFollowerThatIsBackCatchesUpAtOnce(t *testing.T) {
 	inWorld(t, func(w *world) {
 		leader, followers := w.cluster("a", "b", "c")
@@ -242,12 +256,14 @@ func TestAFollowerThatHasRoomAgainSoonGetsItsSnapshot(t *testing.T) {
 }
 
 func TestALeaderWhoseEntriesAreLostIsReplaced(t *testing.T) {
-	inWorld(t, func(w *world) {
-		leader, followers := w.cluster("a", "b", "c")
-		leader.losesEntries.Store(true)
-		leader.Apply(nil, 0)
-		w.leaderAmong(2*durations.Request, followers...)
-	})
+	for _, entryBytes := range []int{0, 30 * slowLinkBytesPerSecond} {
+		inWorld(t, func(w *world) {
+			leader, followers := w.cluster("a", "b", "c")
+			leader.losesEntries.Store(true)
+			leader.Apply(make([]byte, entryBytes), 0)
+			w.leaderAmong(2*durations.Request, followers...)
+		})
+	}
 }
 
 func TestAFollowerThatRefusesEntriesCostsTheLeaderNothing(t *testing.T) {

@@ -103,3 +103,8 @@ func (in *inbox) appended(request raft.AppendEntriesRequest) bool {
 func (in *inbox) settle() {
 	in.ask(raft.RPC{Command: &raft.RequestPreVoteRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}}, in.pass)
 }
+
+// raiseTerm moves a node that has no leader on to a later term. Raft takes that from a candidate, and refuses its empty log.
+func (in *inbox) raiseTerm(term uint64) {
+	in.ask(raft.RPC{Command: &raft.RequestVoteRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: term}}, in.pass)
+}

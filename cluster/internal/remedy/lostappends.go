@@ -11,7 +11,7 @@ import (
 	"tally/cluster/internal/members"
 )
 
-// slowLinkBytesPerSecond gives a large request longer, as if the network were this slow.
+// slowLinkBytesPerSecond gives a large append longer, as if the network were this slow.
 const slowLinkBytesPerSecond = 16 << 10
 
 var errResigned = errors.New("withheld: this leader's entries don't reach a quorum")
@@ -52,8 +52,9 @@ func (t *lostAppends) AppendEntries(id raft.ServerID, to raft.ServerAddress, req
 	return err
 }
 
+// InstallSnapshot gets no time for its size: a peer that is receiving a snapshot answers no heartbeat.
 func (t *lostAppends) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, request *raft.InstallSnapshotRequest, response *raft.InstallSnapshotResponse, data io.Reader) error {
-	return t.track(string(id), request.Term, request.Size, &response.Term, func() error { return t.Transport.InstallSnapshot(id, to, request, response, data) })
+	return t.track(string(id), request.Term, 0, &response.Term, func() error { return t.Transport.InstallSnapshot(id, to, request, response, data) })
 }
 
 // track sends a request. A refusal is an answer too, and has a term.
@@ -62,7 +63,11 @@ func (t *lostAppends) track(id string, term uint64, bytes int64, answerTerm *uin
 		if t.waits[id] == nil {
 			t.waits[id] = &unanswered{since: time.Now(), lastHeartbeat: time.Now()}
 		}
-		t.waits[id].allowed = t.Timing.Stall + time.Duration(bytes/slowLinkBytesPerSecond)*time.Second
+		w := t.waits[id]
+		w.allowed = t.Timing.Stall
+		if time.Since(w.since) <= t.Timing.Stall { // a slow link fails no attempt, so after that long of failures size is no excuse
+			w.allowed += time.Duration(bytes/slowLinkBytesPerSecond) * time.Second
+		}
 	}
 	if !t.inTerm(term, begin) {
 		return errResigned

@@ -121,8 +121,7 @@ func (c *campaigner) winsPreVote(request *raft.RequestPreVoteRequest) bool {
 	granted := make(chan bool, len(voters))
 	for _, id := range voters {
 		go func() {
-			var response raft.RequestPreVoteResponse
-			granted <- id == c.id() || c.votes.canvass(raft.ServerID(id), raft.ServerAddress(id), request, &response) == nil && response.Granted
+			granted <- id == c.id() || c.getsPreVote(id, request)
 		}()
 	}
 	missing, timeout := members.Quorum(len(voters)), time.After(c.Timing.Election)
@@ -137,4 +136,16 @@ func (c *campaigner) winsPreVote(request *raft.RequestPreVoteRequest) bool {
 		}
 	}
 	return missing == 0
+}
+
+// getsPreVote asks one voter, and takes its term if that is later, as raft's own candidates do.
+func (c *campaigner) getsPreVote(id string, request *raft.RequestPreVoteRequest) bool {
+	var response raft.RequestPreVoteResponse
+	if c.votes.canvass(raft.ServerID(id), raft.ServerAddress(id), request, &response) != nil {
+		return false
+	}
+	if response.Term > request.Term {
+		c.inbox.between(func() { c.inbox.raiseTerm(response.Term) })
+	}
+	return response.Granted
 }
