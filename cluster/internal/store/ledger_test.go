@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 
 	"tally/cluster/internal/store/ledgerdb"
@@ -137,4 +139,21 @@ func TestAFailedRestoreLeavesNoTable(t *testing.T) {
 	}
 	must(t, Restore(f.path, load(nil), 0))
 	f.reopen().wantLedger(map[uint64]string{5: "a"})
+}
+
+func TestATransferEndsBeforeItFillsTheDisk(t *testing.T) {
+	follower, leader := simulated(t), simulated(t)
+	must(t, leader.snapshotWith(20, strings.Repeat("d", 256<<10)))
+	follower.Ledger().AskForRoom(func(bytes int64) error {
+		if free, _ := follower.FreeBytes(); int64(free)-bytes < 96<<10 {
+			return errors.New("full")
+		}
+		return nil
+	})
+	for room := int64(0); follower.SnapshotIndex() == 0; room += 32 << 10 {
+		follower.disk.SetCapacity(follower.disk.UsedBytes() + 96<<10 + room)
+		if err := follower.install(leader); errors.Is(err, syscall.ENOSPC) || err != nil && room > 4<<20 {
+			t.Fatalf("with %d bytes of room: %v", room, err)
+		}
+	}
 }

@@ -49,6 +49,9 @@ func New(f *folder.Folder, memtableBytes int64) *Files {
 // AskForRoom makes flushes and compactions wait while room refuses them. Call it before any store is opened.
 func (f *Files) AskForRoom(room func(bytes int64) error) { f.room = room }
 
+// Room refuses so many bytes if the function given to AskForRoom does.
+func (f *Files) Room(bytes int64) error { return f.room(bytes) }
+
 // DiskBytes is the size of all tables.
 func (f *Files) DiskBytes() int64 { return f.diskBytes.Load() }
 

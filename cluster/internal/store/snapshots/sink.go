@@ -59,11 +59,22 @@ func (s *Sink) ReadFrom(source io.Reader) (int64, error) {
 		return 0, err
 	}
 	defer ledger.Release()
-	if err := s.SetLedger(ledger, s); err != nil {
+	out := whileRoom{s}
+	if err := s.SetLedger(ledger, out); err != nil {
 		return 0, err
 	}
-	n, err := io.Copy(struct{ io.Writer }{s}, in) // the wrapper hides this method
+	n, err := io.Copy(out, in)
 	return listing.Bytes + ledger.TableBytes() + n, err
+}
+
+// whileRoom ends a transfer before it fills the disk: another program may have taken the room that there was at its start.
+type whileRoom struct{ sink *Sink }
+
+func (w whileRoom) Write(data []byte) (int, error) {
+	if err := w.sink.store.tables.Room(int64(len(data))); err != nil {
+		return 0, err
+	}
+	return w.sink.Write(data)
 }
 
 // Close makes it the stored snapshot.
