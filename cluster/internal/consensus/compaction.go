@@ -2,8 +2,8 @@ package consensus
 
 import (
 	"context"
-	"io"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -29,7 +29,7 @@ const (
 // entries, whose sizes vary a millionfold.
 type compactor struct {
 	Config
-	replica *replica
+	worked atomic.Int64 // the time.Duration for which the node has ever applied entries
 }
 
 // A backlog is what a restart would have to replay, or all that was ever appended and applied.
@@ -38,49 +38,42 @@ type backlog struct {
 	work  time.Duration
 }
 
-func (c *compactor) total() backlog {
-	return backlog{c.Dir.AppendedBytes(), time.Duration(c.replica.worked.Load())}
+func (b backlog) since(earlier backlog) backlog {
+	return backlog{b.bytes - earlier.bytes, b.work - earlier.work}
 }
 
-// dueShare reaches 1 when what came between two totals calls for a snapshot.
-func (c *compactor) dueShare(from, to backlog) float64 {
-	return max(float64(to.bytes-from.bytes)/float64(c.limit()), (to.work-from.work).Seconds()/c.workLimitSeconds())
+// shareOf reaches 1 with either of the limit's measures.
+func (b backlog) shareOf(limit backlog) float64 {
+	return max(float64(b.bytes)/float64(limit.bytes), b.work.Seconds()/limit.work.Seconds())
+}
+
+func (c *compactor) noteWork(took time.Duration) { c.worked.Add(int64(took)) }
+
+func (c *compactor) total() backlog {
+	return backlog{c.Dir.AppendedBytes(), time.Duration(c.worked.Load())}
 }
 
 func (c *compactor) run(ctx context.Context, r *Raft) {
 	// Each node has its own rhythm, so that they are seldom due together.
 	stretch := 1 - rand.Float64()/4
 	var base backlog
-	covered := c.Dir.SnapshotIndex()
-	usual, trimmed := covered, covered // where the log would start if no member were behind, and where it does
-	r.retention.cuts = []cut{{index: covered}}
-	shorten := func() error { // it fails if the directory is closed, or has stopped the node
-		from := r.retention.keepFrom(usual, c.Dir.AppendedBytes(), c.ledgerWorthLog())
-		if from == trimmed && !c.Reserve.Low() { // after a start, the log may reach back further than trimmed says
-			return nil
-		}
-		trimmed = from
-		return trim(c.Dir.Log(), from, c.TrailingEntries)
-	}
+	kept := &r.retention
+	kept.begin(c.Dir.SnapshotIndex())
 	// The log goes first: a snapshot waits for the ledger's flush, which may need the room that is kept for others.
-	for timing.Sleep(ctx, c.Timing.Probe/2) && shorten() == nil {
+	for timing.Sleep(ctx, c.Timing.Probe/2) && c.shorten(kept) == nil {
 		now := c.total()
-		grown := max(c.dueShare(base, now), c.replacedShare()) / stretch
+		grown := max(now.since(base).shareOf(c.limit()), c.replacedShare()) / stretch
 		if len(r.replication.transfers.list()) > 0 && !c.Reserve.Low() {
 			grown /= installAllowance
 		}
 		// A small snapshot is over before the others would hear of it, and a long wait would cost too much disk.
 		before := c.Dir.SnapshotBytes()
 		taken := grown >= 1 && (before < c.SnapshotAfterBytes || c.Turns.Ask() || grown >= maxOverdue) && c.snapshot(ctx, r)
-		if newest := c.Dir.SnapshotIndex(); newest != covered {
+		if newest := c.Dir.SnapshotIndex(); newest != kept.covered() { // it may be the leader's
 			c.Turns.Done()
-			// The new snapshot may be the leader's. The log stays from the last entry of the one before, for
-			// a follower that was sent that one, unless room is short or most of the data has been deleted.
-			if usual = covered; c.Reserve.Low() || c.Dir.SnapshotBytes() < before/2 {
-				usual = newest
-			}
-			r.retention.cuts = append(r.retention.cuts, cut{newest, now.bytes})
-			if covered, base, trimmed = newest, now, 0; shorten() != nil {
+			mostlyDeleted := c.Dir.SnapshotBytes() < before/2
+			kept.add(cut{newest, now.bytes}, c.Reserve.Low() || mostlyDeleted)
+			if base = now; c.shorten(kept) != nil {
 				return
 			}
 		} else if grown < 1 {
@@ -92,8 +85,23 @@ func (c *compactor) run(ctx context.Context, r *Raft) {
 	}
 }
 
-// limit is how many bytes of log call for a snapshot. On a low disk that is less than the reserve's headroom.
-func (c *compactor) limit() int64 {
+// shorten deletes the log that nobody needs. It fails if the directory is closed, or has stopped the node.
+func (c *compactor) shorten(kept *retention) error {
+	from, moved := kept.advance(c.Dir.AppendedBytes(), c.ledgerWorthLog())
+	if !moved && !c.Reserve.Low() { // after a start, the log may reach back further than retention knows
+		return nil
+	}
+	return trim(c.Dir.Log(), from, c.TrailingEntries)
+}
+
+// limit is the backlog that calls for a snapshot.
+func (c *compactor) limit() backlog {
+	seconds := max(float64(c.SnapshotAfterBytes)/leastBytesPerWorkSecond, float64(c.Dir.SnapshotBytes())/snapshotBytesPerWorkSecond)
+	return backlog{c.limitBytes(), time.Duration(seconds * float64(time.Second))}
+}
+
+// limitBytes is less than the reserve's headroom while the disk is low.
+func (c *compactor) limitBytes() int64 {
 	if c.Reserve.Low() {
 		return c.SnapshotAfterBytes / 2
 	}
@@ -112,14 +120,9 @@ func (c *compactor) ledgerWorthLog() int64 {
 func (c *compactor) replacedShare() float64 {
 	allowed := c.SnapshotAfterBytes
 	if !c.Reserve.Low() {
-		allowed = max(4*c.limit(), c.Dir.Ledger().DiskBytes()/8)
+		allowed = max(4*c.limitBytes(), c.Dir.Ledger().DiskBytes()/8)
 	}
 	return float64(c.Dir.SnapshotLedger().ReplacedBytes()) / float64(allowed)
-}
-
-// workLimitSeconds is how much time spent applying entries calls for a snapshot.
-func (c *compactor) workLimitSeconds() float64 {
-	return max(float64(c.SnapshotAfterBytes)/leastBytesPerWorkSecond, float64(c.Dir.SnapshotBytes())/snapshotBytesPerWorkSecond)
 }
 
 func (c *compactor) snapshot(ctx context.Context, r *Raft) (taken bool) {
@@ -147,29 +150,4 @@ func trim(log raft.LogStore, before, trailing uint64) error {
 		return err
 	}
 	return log.DeleteRange(0, min(max(before, 1)-1, last-min(last, trailing)))
-}
-
-func (c *compactor) pace(sink io.Writer) io.Writer {
-	return &pacedWriter{sink: sink, compactor: c, began: c.total(), resumed: time.Now()}
-}
-
-// pacedWriter rests for four times as long as it has worked, so that a snapshot leaves most of a core to
-// clients, unless the log grows too fast for that. It gives up before the disk is full.
-type pacedWriter struct {
-	*compactor
-	sink    io.Writer
-	began   backlog
-	resumed time.Time
-}
-
-func (p *pacedWriter) Write(data []byte) (int, error) {
-	if err := p.Reserve.Draft(int64(len(data))); err != nil {
-		return 0, err
-	}
-	hurry := p.dueShare(p.began, p.total()) > 0.5
-	if worked := time.Since(p.resumed); worked > time.Millisecond/2 && !hurry {
-		time.Sleep(4 * min(worked, 2*time.Millisecond))
-		p.resumed = time.Now()
-	}
-	return p.sink.Write(data)
 }

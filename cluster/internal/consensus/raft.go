@@ -90,9 +90,8 @@ func Start(config Config) (r *Raft, err error) {
 	r = &Raft{
 		config: config, id: identity.NodeID, hints: make(chan struct{}, 1), inFlight: semaphore.NewWeighted(maxBytesInFlight), stop: stop,
 		transport: remedy.NewTransport(config.Link.RaftStream(), config.Timing, logger),
-		replica:   &replica{machine: config.Machine, dir: dir, fail: config.Fail, pace: compactor.pace, kept: map[uint64]*fsm.Snapshot{}},
+		replica:   &replica{machine: config.Machine, dir: dir, fail: config.Fail, pace: compactor.pace, worked: compactor.noteWork, kept: map[uint64]*fsm.Snapshot{}},
 	}
-	compactor.replica = r.replica
 	r.replica.configuration.Store(new(members.Configuration))
 	r.replica.ledger.Store(config.Ledger)
 	r.replication = &replication{Transport: r.transport, dir: dir, matched: map[string]position{}}

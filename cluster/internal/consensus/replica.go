@@ -30,12 +30,12 @@ type replica struct {
 	dir     *store.Dir
 	fail    func(error)
 	pace    func(sink io.Writer) io.Writer
+	worked  func(took time.Duration)
 
 	ledger        atomic.Pointer[ledgerdb.Store] // the machine's
 	broken        atomic.Pointer[error]          // once set, nothing more is applied
 	configuration atomic.Pointer[members.Configuration]
 	applying      atomic.Bool
-	worked        atomic.Int64 // the time.Duration for which it has ever applied entries
 
 	mu   sync.Mutex
 	kept map[uint64]*fsm.Snapshot // by index
@@ -72,7 +72,7 @@ func (r *replica) ApplyBatch(logs []*raft.Log) []any {
 			}
 		}
 	}
-	r.worked.Add(int64(time.Since(started)))
+	r.worked(time.Since(started))
 	return results
 }
 

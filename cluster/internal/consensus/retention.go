@@ -18,7 +18,11 @@ const (
 // the ledger, so the log since the last but one would cover only seconds. Any node may come to lead, so all keep it.
 type retention struct {
 	others atomic.Pointer[map[string]follower] // by ID
-	cuts   []cut                               // the compactor's; the oldest first
+
+	// Only the compactor uses these.
+	cuts    []cut  // the oldest first; the last is that of the stored snapshot
+	usual   uint64 // where the log would start if no member were behind
+	trimmed uint64 // where it starts, or 0 if that must be worked out anew
 }
 
 type follower struct {
@@ -30,6 +34,20 @@ type follower struct {
 type cut struct {
 	index         uint64
 	appendedBytes int64 // by then
+}
+
+func (r *retention) begin(snapshotIndex uint64) {
+	r.cuts, r.usual, r.trimmed = []cut{{index: snapshotIndex}}, snapshotIndex, snapshotIndex
+}
+
+func (r *retention) covered() uint64 { return r.cuts[len(r.cuts)-1].index }
+
+// add notes a new snapshot. Unless room is to be saved, the log stays from the one before, for a follower that was sent that one.
+func (r *retention) add(newest cut, saveRoom bool) {
+	if r.usual = r.covered(); saveRoom {
+		r.usual = newest.index
+	}
+	r.cuts, r.trimmed = append(r.cuts, newest), 0
 }
 
 func (r *retention) followers() map[string]follower {
@@ -50,16 +68,17 @@ func (r *retention) observe(view members.View) {
 	r.others.Store(&now)
 }
 
-// keepFrom gives the index at which the log should start, at most latest, and forgets the cuts before it.
-func (r *retention) keepFrom(latest uint64, appendedBytes, ledgerBytes int64) uint64 {
-	from := latest
+// advance gives the index at which the log should start, and forgets the cuts before it.
+func (r *retention) advance(appendedBytes, ledgerBytes int64) (from uint64, moved bool) {
+	from = r.usual
 	for _, f := range r.followers() {
 		if index, found := r.cutFor(f, appendedBytes, ledgerBytes); found {
 			from = min(from, index)
 		}
 	}
 	r.cuts = slices.DeleteFunc(r.cuts, func(c cut) bool { return c.index < from })
-	return from
+	moved, r.trimmed = from != r.trimmed, from
+	return from, moved
 }
 
 func (r *retention) cutFor(f follower, appendedBytes, ledgerBytes int64) (index uint64, found bool) {

@@ -31,13 +31,14 @@ func TestLogIsKeptForAMemberThatIsBehindInProportionToTheLedger(t *testing.T) {
 		"answering, and stuck for long": {0, true, 130, 800},
 	} {
 		var r retention
-		for index := uint64(100); index <= 1000; index += 100 {
-			r.cuts = append(r.cuts, cut{index, int64(index)})
+		r.cuts = []cut{{100, 100}}
+		for index := uint64(200); index <= 1000; index += 100 {
+			r.add(cut{index, int64(index)}, false)
 		}
 		// A member that is down or has just started reports nothing.
 		r.observe(viewOf(c.index, true))
 		r.observe(viewOf(0, c.live))
-		if got := r.keepFrom(900, 1000, c.ledgerBytes); got != c.want || r.cuts[0].index != c.want {
+		if got, _ := r.advance(1000, c.ledgerBytes); got != c.want || r.cuts[0].index != c.want {
 			t.Errorf("%s: the log starts at %d and the cuts at %d, want %d", name, got, r.cuts[0].index, c.want)
 		}
 	}
