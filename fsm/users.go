@@ -45,10 +45,14 @@ func Category(name string) Categories { return acl.Category(name) }
 func RuleErrorStart(rule []byte) string { return command.RuleErrorStart(rule) }
 
 // AddUsersQuery appends a read of the named users, or of all if there is no name, as the cluster has them now.
-// The cluster must have UsersLevel. ParseUsers reads the reply.
+// It holds only the names' hashes. The cluster must have UsersLevel. ParseUsers reads the reply.
 func (r *Request) AddUsersQuery(names ...[]byte) {
 	r.begin(stepUsers, true)
-	r.steps = wire.AppendList(r.steps, names)
+	hashes := make([][]byte, len(names))
+	for i, name := range names {
+		hashes[i] = new(acl.HashName(name))[:]
+	}
+	r.steps = wire.AppendList(r.steps, hashes)
 }
 
 // ParseUsers reads the reply to AddUsersQuery's step: those of the users that exist.

@@ -64,6 +64,7 @@ func TestNoPasswordJoinsABatch(t *testing.T) {
 		c.check(line, "-ERR ...")
 	}
 	c.check("ONCE e MSET acl setuser auth 1;AUTH app hush4", "+OK", "+OK")
+	c.check("AUTH hush4 app;HELLO 2 AUTH hush4 app;ACL GETUSER hush4", "-WRONGPASS ...", "-WRONGPASS ...", "nil")
 	if len(sent) < 5 {
 		t.Fatalf("only %d requests were recorded", len(sent))
 	}

@@ -48,8 +48,12 @@ type User struct {
 	allCommands bool          // whether a command that no rule names is allowed
 	commands    []commandRule // the last that names a command decides
 
-	encoded []byte
+	encoded  []byte
+	nameHash [sha256.Size]byte
 }
+
+// HashName gives what Users.Hashed finds a user by. A name that a client has typed may be a password in the wrong place.
+func HashName(name []byte) [sha256.Size]byte { return sha256.Sum256(name) }
 
 // Name is unique among the users that exist at one time.
 func (u *User) Name() string { return u.name }
@@ -123,6 +127,7 @@ func (u *User) with(rules []Rule) (changed *User, failed int, err error) {
 			return nil, i, err
 		}
 	}
+	changed.nameHash = HashName([]byte(u.name))
 	described := changed.Describe().Rules()
 	changed.encoded = wire.AppendCount(wire.AppendUint(wire.AppendString(nil, u.name), u.id), len(described))
 	for _, rule := range described {

@@ -1,6 +1,7 @@
 package acl
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,6 +48,16 @@ func (s Users) Named(name string) *User {
 	t := s.contents()
 	if at, found := t.find(name); found {
 		return t.byName[at]
+	}
+	return nil
+}
+
+// Hashed gives the user for whose name HashName gives that hash, or nil.
+func (s Users) Hashed(nameHash []byte) *User {
+	for _, user := range s.All() {
+		if bytes.Equal(user.nameHash[:], nameHash) {
+			return user
+		}
 	}
 	return nil
 }

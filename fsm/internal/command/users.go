@@ -148,18 +148,18 @@ func aclDelUser(c *call) error {
 	return nil
 }
 
-// Users runs a step that only a front end can send. It replies with those of the named users that exist, or with
-// all if there is no name: their encodings, in one bulk string.
-func (e *Executor) Users(names [][]byte) {
+// Users runs a step that only a front end can send. It replies with the users whose names have these hashes, or
+// with all if there is no hash: their encodings, in one bulk string.
+func (e *Executor) Users(nameHashes [][]byte) {
 	c, _ := e.beginStep()
-	c.chargeArguments(names)
+	c.chargeArguments(nameHashes)
 	var encoded [][]byte
-	for _, name := range names {
-		if user := e.entry.Users.Named(string(name)); user != nil {
+	for _, hash := range nameHashes {
+		if user := e.entry.Users.Hashed(hash); user != nil {
 			encoded = append(encoded, user.Encoded())
 		}
 	}
-	if len(names) == 0 {
+	if len(nameHashes) == 0 {
 		for _, user := range e.entry.Users.All() {
 			encoded = append(encoded, user.Encoded())
 		}
