@@ -68,10 +68,10 @@ func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, er
 func (r *Raft) Transfer(ctx context.Context, id string) error {
 	inLine, leave := context.WithTimeout(ctx, enqueueTimeout)
 	defer leave()
-	if err := r.inFlight.Acquire(inLine, maxBytesInFlight); err != nil {
-		return errors.New("the leader's last entries are not committed yet")
+	// If the entries under way don't commit, the heir may be the one that can commit them.
+	if r.inFlight.Acquire(inLine, maxBytesInFlight) == nil {
+		defer r.inFlight.Release(maxBytesInFlight)
 	}
-	defer r.inFlight.Release(maxBytesInFlight)
 	if !r.config.Timing.Await(ctx, r.config.Timing.Election, func() bool { return r.replication.holds(id, r.raft.CurrentTerm(), r.raft.LastIndex()) }) {
 		return errors.New("it does not hold the whole log")
 	}

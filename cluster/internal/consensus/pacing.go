@@ -10,7 +10,7 @@ func (c *compactor) pace(sink io.Writer) io.Writer {
 }
 
 // pacedWriter rests for four times as long as it has worked, so that a snapshot leaves most of a core to
-// clients, unless the log grows too fast for that. It gives up before the disk is full.
+// clients, unless the log grows too fast for that or room is short. It gives up before the disk is full.
 type pacedWriter struct {
 	*compactor
 	sink       io.Writer
@@ -22,7 +22,7 @@ func (p *pacedWriter) Write(data []byte) (int, error) {
 	if err := p.Reserve.Draft(int64(len(data))); err != nil {
 		return 0, err
 	}
-	hurry := p.total().since(p.began).shareOf(p.due) > 0.5
+	hurry := p.Reserve.Low() || p.total().since(p.began).shareOf(p.due) > 0.5
 	if worked := time.Since(p.resumed); worked > time.Millisecond/2 && !hurry {
 		time.Sleep(4 * min(worked, 2*time.Millisecond))
 		p.resumed = time.Now()

@@ -140,6 +140,9 @@ func (h *Health) describe(view *members.View, table []fsm.Member) {
 	for _, other := range view.Peers {
 		if self.SameCluster(other.Report) && other.Running {
 			self.Reaches = append(self.Reaches, other.NodeID)
+			if !other.DiskLow {
+				self.ReachesRoom = append(self.ReachesRoom, other.NodeID)
+			}
 		}
 	}
 	// Its own registration in its own state shows that it has applied all from before it started.

@@ -41,6 +41,7 @@ type Report struct {
 	SeesAt []string `json:"sees_at,omitzero"`
 
 	Reaches      []string `json:"reaches,omitzero"`       // the IDs of the members that answer it
+	ReachesRoom  []string `json:"reaches_room,omitzero"`  // those of them that are not short of disk
 	ForeignJoins []string `json:"foreign_joins,omitzero"` // its --join addresses that lead to another cluster
 
 	Running       bool          `json:"running"` // it has passed its checks and may vote

@@ -80,7 +80,8 @@ func (c *Changer) RaiseLevel(ctx context.Context) error {
 }
 
 func (c *Changer) plan() plan {
-	p := plan{View: c.View()}
+	p := plan{unestablished: !c.Leader.Established()} // first, so that the view is no older
+	p.View = c.View()
 	for _, member := range p.Members {
 		if member.SilentFor > c.Timing.AbandonedWatches && p.Level >= fsm.ProposalLevel(fsm.EndWatches(member.ID)) && slices.Contains(c.Machine.Watchers(), member.ID) {
 			p.abandoned = append(p.abandoned, member)
@@ -110,9 +111,6 @@ func (c *Changer) step(ctx context.Context) (acted bool, err error) {
 		return false, nil
 	}
 	defer c.acting.Release(1)
-	if !c.Leader.Established() {
-		return false, nil
-	}
 	p := c.plan()
 	next := p.next()
 	if next.step == stepHandOver { // the plan is recent enough for the other steps, which an operator's change has confirmed or a fault calls for

@@ -119,7 +119,7 @@ func (c *Changer) Resign(ctx context.Context) {
 func (c *Changer) awaitHeir(ctx context.Context, id string) (heir members.Member, ok bool) {
 	c.confirmed(ctx, func(p plan) bool {
 		if heir, ok = p.Find(id); id == "" {
-			heir, ok = p.successor(members.Any)
+			heir, ok = p.successor(canLead)
 		}
 		ok = ok && canLead(heir)
 		return ok || p.Voters(func(m members.Member) bool { return m.Live }) < 2

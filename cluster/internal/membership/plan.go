@@ -37,19 +37,23 @@ type action struct {
 type plan struct {
 	members.View
 	abandoned []members.Member // those that hold watches and have long been silent
+	// unestablished means that the leader has yet to commit in its term, so its member table may be out of date.
+	unestablished bool
 }
 
 // next returns the leader's next step towards the wanted roles.
 func (p plan) next() action {
+	if heir, ok := p.successor(p.reachesMoreRoom); ok {
+		return action{stepHandOver, heir}
+	} else if p.unestablished {
+		return action{}
+	}
 	if self, _ := p.Find(p.Self.NodeID); self.Suffrage != members.Voter || self.SetBack || self.Report.DiskLow {
-		if heir, ok := p.successor(members.Any); ok {
+		if heir, ok := p.successor(canLead); ok {
 			return action{stepHandOver, heir}
 		} else if self.SetBack {
 			return action{} // it would build on the wrong configuration
 		}
-	}
-	if heir, ok := p.successor(p.mayReachRoom); ok && p.Verdict.RefusesWrites {
-		return action{stepHandOver, heir}
 	}
 	for i := range p.Members {
 		if next := p.nextFor(i); next.step != stepNone {
@@ -92,7 +96,7 @@ func (p plan) withdrawVote(member members.Member) action {
 	case p.canSpare(member) != nil:
 		return action{}
 	case member.ID == p.Self.NodeID:
-		if heir, ok := p.successor(members.Any); ok {
+		if heir, ok := p.successor(canLead); ok {
 			return action{stepHandOver, heir}
 		}
 		return action{}
@@ -146,25 +150,35 @@ func (p plan) canSpare(member members.Member) error {
 	return nil
 }
 
-// mayReachRoom reports whether a member reaches a quorum in which the leader knows of no voter that is short of disk or behind.
-func (p plan) mayReachRoom(member members.Member) bool {
-	return members.Quorum(p.Voters(members.Any)) <= p.Voters(func(other members.Member) bool {
-		reached := other.ID == member.ID || slices.Contains(member.Report.Reaches, other.ID)
-		return reached && (other.Healthy() || !other.Live)
+// reachesMoreRoom reports whether a member reaches a quorum of voters with room on their disks, where the leader doesn't.
+func (p plan) reachesMoreRoom(heir members.Member) bool {
+	quorum := members.Quorum(p.Voters(members.Any))
+	if !p.Verdict.RefusesWrites || p.Voters(hasRoom) >= quorum || !mayLead(heir) {
+		return false
+	}
+	return quorum <= p.Voters(func(other members.Member) bool {
+		reached := other.ID == heir.ID || slices.Contains(heir.Report.ReachesRoom, other.ID)
+		// The heir's report may still list one that has just failed.
+		return reached && (hasRoom(other) || other.Gone && !other.Refusing)
 	})
 }
+
+func hasRoom(m members.Member) bool { return m.Live && !m.Report.DiskLow }
 
 // successor picks a voter that is fit to lead in the leader's place: the master, which saves its clients a hop, or the one that is furthest ahead.
 func (p plan) successor(fit func(members.Member) bool) (best members.Member, ok bool) {
 	for _, member := range p.Members {
 		better := !ok || member.ID == p.Self.Master.ID || best.ID != p.Self.Master.ID && member.Report.Index > best.Report.Index
-		if member.ID != p.Self.NodeID && canLead(member) && fit(member) && better {
+		if member.ID != p.Self.NodeID && fit(member) && better {
 			best, ok = member, true
 		}
 	}
 	return best, ok
 }
 
-func canLead(m members.Member) bool {
-	return m.Suffrage == members.Voter && m.Role == fsm.RoleVoter && m.Healthy()
+// canLead is mayLead for a member that has shown that it keeps up.
+func canLead(m members.Member) bool { return mayLead(m) && m.CaughtUp }
+
+func mayLead(m members.Member) bool {
+	return m.Suffrage == members.Voter && m.Role == fsm.RoleVoter && hasRoom(m) && !m.SetBack && !m.Report.Stopping()
 }

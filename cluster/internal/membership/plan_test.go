@@ -94,26 +94,38 @@ func TestPlan(t *testing.T) {
 }
 
 func TestALeaderThatRefusesWritesHandsOverToAVoterThatReachesMoreRoom(t *testing.T) {
-	short, frozen := voter("c"), voter("d")
-	short.Report.DiskLow, frozen.CaughtUp = true, false
+	short, cutOff := voter("c"), dead(voter("d"))
+	short.Report.DiskLow = true
+	frozen, justSilent, crashed := voter("d"), cutOff, cutOff
+	frozen.CaughtUp, justSilent.Gone, crashed.Refusing = false, false, true
 	for name, test := range map[string]struct {
-		d       members.Member
-		reaches []string
-		refuses bool
-		want    step
+		d    members.Member
+		room []string
+		want step
 	}{
-		"it reaches one that the leader doesn't": {dead(voter("d")), []string{"a", "c", "d"}, true, stepHandOver},
-		"it reaches the same":                    {dead(voter("d")), []string{"a", "c"}, true, stepNone},
-		"the one that both reach is frozen":      {frozen, []string{"a", "c", "d"}, true, stepNone},
-		"writes go on":                           {dead(voter("d")), []string{"a", "c", "d"}, false, stepNone},
+		"it reaches one that the leader doesn't": {cutOff, []string{"a", "d"}, stepHandOver},
+		"that one has no room either":            {cutOff, []string{"a"}, stepNone},
+		"it has yet to see a disk run low":       {cutOff, []string{"a", "c"}, stepNone},
+		"it has yet to see a voter go silent":    {justSilent, []string{"a", "d"}, stepNone},
+		"it has yet to see a crash":              {crashed, []string{"a", "d"}, stepNone},
+		"the one that both reach is frozen":      {frozen, []string{"a", "d"}, stepNone},
 	} {
-		bridge := voter("b")
-		bridge.Report.Reaches = test.reaches
-		p := planOf(voter("a"), bridge, short, test.d, dead(voter("e")))
-		p.Verdict.RefusesWrites = test.refuses
-		if got := p.next(); got.step != test.want || got.step == stepHandOver && got.member.ID != "b" {
-			t.Errorf("%s: %q for %q", name, got.step, got.member.ID)
+		for _, unestablished := range []bool{false, true} {
+			bridge := voter("b")
+			bridge.Report.ReachesRoom, bridge.CaughtUp = test.room, !unestablished
+			p := planOf(voter("a"), bridge, short, test.d, dead(voter("e")))
+			p.Verdict.RefusesWrites, p.unestablished = true, unestablished
+			if got := p.next(); got.step != test.want || got.step == stepHandOver && got.member.ID != "b" {
+				t.Errorf("%s: %q for %q", name, got.step, got.member.ID)
+			}
 		}
+	}
+}
+
+func TestALeaderChangesNoMemberBeforeItHasCommitted(t *testing.T) {
+	p := planOf(voter("a"), wanting(voter("b"), fsm.RoleNonVoter), voter("c"))
+	if p.unestablished = true; p.next().step != stepNone {
+		t.Errorf("it plans %q", p.next().step)
 	}
 }
 
@@ -131,12 +143,16 @@ func planOf(all ...members.Member) plan {
 	return plan{View: members.View{Self: members.Report{NodeID: "a"}, Level: 1, Members: all}}
 }
 
+type established struct{ Leader }
+
+func (established) Established() bool { return true }
+
 func TestAHandOverWaitsAMomentForAMemberToShowThatItIsCaughtUp(t *testing.T) {
 	for _, id := range []string{"", "b"} {
 		for reportsAfter, want := range map[time.Duration]bool{200 * time.Millisecond: true, time.Hour: false} {
 			synctest.Test(t, func(t *testing.T) {
 				started := time.Now()
-				c := NewChanger(Config{Timing: timing.Default(), View: func() members.View {
+				c := NewChanger(Config{Leader: established{}, Timing: timing.Default(), View: func() members.View {
 					view := planOf(voter("a"), voter("b")).View
 					if view.Self.Index = 7; time.Since(started) >= reportsAfter {
 						view.Members[1].Report.Index = 7

@@ -266,6 +266,22 @@ func TestALeaderWhoseEntriesAreLostIsReplaced(t *testing.T) {
 	}
 }
 
+func TestAFollowerThatIsBackGetsTimeForALargeEntry(t *testing.T) {
+	inWorld(t, func(w *world) {
+		leader, followers := w.cluster("a", "b", "c")
+		w.keepsLeading(leader, func() {
+			w.setCut(true, followers[0].id, leader.id, followers[1].id)
+			leader.Apply(make([]byte, 32*slowLinkBytesPerSecond), 0)
+			time.Sleep(3 * durations.Stall)
+			leader.slowLink.Store(true)
+			w.setCut(false, followers[0].id, leader.id)
+			time.Sleep(durations.Stall / 2)
+			followers[1].kill()
+			w.within(time.Minute, "it has applied the entry", func() bool { return followers[0].applied.Load() == 1 })
+		})
+	})
+}
+
 func TestAFollowerThatRefusesEntriesCostsTheLeaderNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
 		leader, followers := w.cluster("a", "b", "c")

@@ -102,6 +102,7 @@ type node struct {
 	applied, restores atomic.Int64
 	stalled, full     atomic.Bool
 	losesEntries      atomic.Bool // on their way out
+	slowLink          atomic.Bool
 	failed            atomic.Bool
 }
 
@@ -221,6 +222,9 @@ func send[Request, Response any](from *node, to raft.ServerID, request *Request,
 func (t wire) AppendEntries(id raft.ServerID, _ raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	if len(request.Entries) > 0 && t.losesEntries.Load() {
 		return errors.New("timeout")
+	}
+	if t.slowLink.Load() {
+		time.Sleep(time.Duration(dataBytes(request.Entries)/(8*slowLinkBytesPerSecond)) * time.Second)
 	}
 	return send(t.node, id, request, response, nil)
 }

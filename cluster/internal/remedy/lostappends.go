@@ -31,9 +31,9 @@ type lostAppends struct {
 
 // unanswered is the time from a request until the peer answers it, or a later attempt.
 type unanswered struct {
-	since, lastHeartbeat time.Time
-	allowed              time.Duration
-	heard                time.Duration // the part of it in which heartbeats were answered, so that a stall doesn't count
+	lastHeartbeat time.Time
+	allowed       time.Duration
+	heard         time.Duration // the part of it in which heartbeats were answered, so that a stall doesn't count
 }
 
 func (t *lostAppends) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
@@ -61,11 +61,11 @@ func (t *lostAppends) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, r
 func (t *lostAppends) track(id string, term uint64, bytes int64, answerTerm *uint64, send func() error) error {
 	begin := func() {
 		if t.waits[id] == nil {
-			t.waits[id] = &unanswered{since: time.Now(), lastHeartbeat: time.Now()}
+			t.waits[id] = &unanswered{lastHeartbeat: time.Now()}
 		}
 		w := t.waits[id]
 		w.allowed = t.Timing.Stall
-		if time.Since(w.since) <= t.Timing.Stall { // a slow link fails no attempt, so after that long of failures size is no excuse
+		if w.heard <= t.Timing.Stall { // a slow link fails no attempt, so after that long of failures size is no excuse
 			w.allowed += time.Duration(bytes/slowLinkBytesPerSecond) * time.Second
 		}
 	}
@@ -107,7 +107,7 @@ func (t *lostAppends) resigns(id string, term uint64) (resigned bool) {
 		}
 		voters, answering := t.voters(), 0
 		for _, voter := range voters {
-			if other := t.waits[voter]; other == nil || time.Since(other.since) <= other.allowed {
+			if other := t.waits[voter]; other == nil || other.heard <= other.allowed && time.Since(other.lastHeartbeat) <= t.Timing.Stall {
 				answering++
 			}
 		}
