@@ -16,7 +16,7 @@ const (
 // A Backup describes one that the cluster took by itself.
 type Backup struct {
 	TimeMs int64  // it holds every write before this time; 0 for no backup
-	Node   string // the name of the member that took it, or found it in the store
+	Node   string // the name of the member that took it
 	Place  string // its path or URL
 }
 

@@ -201,32 +201,35 @@ func TestNothingIsPrunedUntilANewerBackupIsSafe(t *testing.T) {
 	}
 }
 
-func TestABackupThatNobodyToldOfIsFoundAndLeftAlone(t *testing.T) {
+func TestABackupThatNobodyToldOfIsTakenAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newTrio()
 		c.backups[at("00")] = nil
 		time.Sleep(20 * time.Minute)
 		c.run(t, time.Minute)
-		c.expect(t, "", at("00"))
-		if view := c.view("a"); StatusIn(view, 0).Age != 21*time.Minute || c.nodes["a"].Unrecorded(view) != nil {
+		c.expect(t, "b", at("00"))
+		if err := snapshot.Verify(bytes.NewReader(c.backups[at("00")])); err != nil {
+			t.Error(err)
+		}
+		if view := c.view("a"); StatusIn(view, 0).Age != time.Minute || c.nodes["a"].Unrecorded(view) != nil {
 			t.Errorf("the status is %+v, or there is a proposal below level 2", StatusIn(view, 0))
 		}
 	})
 }
 
-func TestABackupThatIsOnlyFoundDisplacesNone(t *testing.T) {
+func TestANameAloneIsNoGoodBackupAndDisplacesNone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newTrio()
 		const good = "tally-ours-19991231T230000Z.tally"
 		c.backups[good], c.backups[at("00")] = nil, nil
-		for _, node := range c.nodes {
-			node.config.Keep = 1
+		for id, node := range c.nodes {
+			node.config.Keep, c.reaches[id].fault = 1, failing("put")
 		}
 		c.run(t, time.Minute)
 		c.expect(t, "", good, at("00"))
-		time.Sleep(time.Hour)
-		synctest.Wait()
-		c.expect(t, "b", at("01"))
+		if last := StatusIn(c.view("a"), 0).Last; last.TimeMs != 0 {
+			t.Errorf("the last good backup is %+v", last)
+		}
 	})
 }
 

@@ -54,8 +54,8 @@ func (b *Backups) take(ctx context.Context, self members.Report, progress func()
 	if !b.lacks(snapshot.ClockMs()) {
 		return nil // the leader's clock is a moment behind this node's
 	}
-	store, own, startMs := b.config.Store, seriesOf(self.ClusterID), b.intervalStart(snapshot.ClockMs())
-	name := own.name(startMs)
+	store, own := b.config.Store, seriesOf(self.ClusterID)
+	name := own.name(b.intervalStart(snapshot.ClockMs()))
 	stored, err := store.List(ctx, string(own))
 	if err != nil {
 		return fmt.Errorf("listing %s: %w", store.Place(""), err)
@@ -65,24 +65,18 @@ func (b *Backups) take(ctx context.Context, self members.Report, progress func()
 	untidy := store.RemoveUnfinished(ctx, string(own), isOlder)
 	progress()
 	backup := fsm.Backup{TimeMs: snapshot.ClockMs(), Node: self.Name, Place: store.Place(name)}
-	var older []string
-	if slices.Contains(stored, name) {
-		// Its taker stopped before it could tell anyone, perhaps before the name was durable. So it displaces none.
-		backup.TimeMs = startMs
-		b.config.Logger.Info("found this interval's backup", "place", backup.Place)
-	} else {
-		write := func(w io.Writer) error { return snapshot.Write(watchedWriter{ctx, w, progress}) }
-		if err := store.Put(ctx, name, b.config.SizeHint(), write); err != nil {
-			return fmt.Errorf("writing %s: %w", backup.Place, err)
-		}
-		b.config.Logger.Info("took a backup", "place", backup.Place, "index", snapshot.Index())
-		older = slices.DeleteFunc(stored, func(other string) bool { return !isOlder(other) })
+	// A name that is taken is written again: nobody has said that what it holds is whole and durable.
+	write := func(w io.Writer) error { return snapshot.Write(watchedWriter{ctx, w, progress}) }
+	if err := store.Put(ctx, name, b.config.SizeHint(), write); err != nil {
+		return fmt.Errorf("writing %s: %w", backup.Place, err)
 	}
+	b.config.Logger.Info("took a backup", "place", backup.Place, "index", snapshot.Index())
 	snapshot.Close()
 	b.change(func(said *members.Backups) {
 		b.learn(backup)
 		said.FailedMs, said.Problem = 0, ""
 	})
+	older := slices.DeleteFunc(stored, func(other string) bool { return !isOlder(other) })
 	if err := cmp.Or(b.prune(ctx, older, progress), untidy); err != nil {
 		return fmt.Errorf("deleting old backups: %w", err)
 	}
