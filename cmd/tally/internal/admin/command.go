@@ -53,7 +53,7 @@ var subcommands = []subcommand{
 	{"MEMBER PROMOTE", 1, 1, true, change(applied(Node.Promote)), "<name>", "Ask for a member to become a voter."},
 	{"MEMBER DEMOTE", 1, 1, true, change(applied(Node.Demote)), "<name>", "Ask for a member to become a non-voter."},
 	{"LEADER TRANSFER", 0, 1, true, change(applied(Node.TransferLeader)), "[<name>]", "Hand leadership to another voter."},
-	{"VERIFY", 0, 2, false, (*Admin).verify, "[TIMEOUT|IDLE <milliseconds>]", "Return each member's digest of one log position, as JSON. IDLE counts only time without progress."},
+	{"VERIFY", 0, 2, false, (*Admin).verify, "[TIMEOUT|IDLE <milliseconds>]", "Return each member's digest of one log position, as JSON. With IDLE it takes many replies: use 'tally verify'."},
 	{"BACKUP", 0, 0, true, (*Admin).backup, "", "Stream a backup. It takes many replies: use 'tally backup'."},
 	{"AUDIT", 0, 4, true, (*Admin).audit, "[FORMAT table|csv|jsonl] [FROM <unix-ms>]", "Stream the audit trail. It takes many replies: use 'tally audit'."},
 	{"EXPORT", 0, 10, false, (*Admin).export, "[FORMAT csv|jsonl] [MATCH <pattern>] [DB <index>] [REQUIRE SEALED] [AT <unix-ms>]", "Stream the counters. It takes many replies: use 'tally export'."},

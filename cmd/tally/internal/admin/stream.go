@@ -17,8 +17,8 @@ import (
 	"tally/internal/reply"
 )
 
-// A snapshot keeps alive whatever has changed since it was taken, so a slow reader can't have one for ever.
-const maxJobDuration = time.Hour
+// MaxJobDuration limits a backup, an export or a verification: its snapshot keeps alive whatever has changed since.
+const MaxJobDuration = time.Hour
 
 func (a *Admin) backup(ctx context.Context, _ []string, out io.Writer) error {
 	return a.stream(ctx, a.backups, out, func(snapshot *fsm.Snapshot, pieces *pieceWriter) (int64, error) {
@@ -103,7 +103,7 @@ func (a *Admin) stream(ctx context.Context, slots *semaphore.Weighted, out io.Wr
 	}
 	defer snapshot.Close()
 
-	ctx, cancel = context.WithTimeoutCause(ctx, maxJobDuration, fmt.Errorf("a stream may take %s at most", maxJobDuration))
+	ctx, cancel = context.WithTimeoutCause(ctx, MaxJobDuration, fmt.Errorf("a stream may take %s at most", MaxJobDuration))
 	defer cancel()
 	count, err := produce(snapshot, &pieceWriter{ctx: ctx, out: out})
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"tally/cluster"
+	"tally/internal/reply"
 )
 
 const defaultVerifyTimeout = 30 * time.Second
@@ -43,18 +44,18 @@ const (
 )
 
 func (a *Admin) verify(ctx context.Context, args []string, out io.Writer) error {
-	timeout, idle := defaultVerifyTimeout, maxJobDuration
+	timeout, idle := defaultVerifyTimeout, time.Duration(0)
 	if len(args) > 0 {
 		option := strings.ToUpper(args[0])
 		if len(args) != 2 || option != "TIMEOUT" && option != "IDLE" {
 			return errSyntax
 		}
 		ms, err := strconv.ParseInt(args[1], 10, 64)
-		if err != nil || ms < 1 || ms > maxJobDuration.Milliseconds() {
-			return errorReply(fmt.Sprintf("ERR %s must be from 1 to %d milliseconds", option, maxJobDuration.Milliseconds()))
+		if err != nil || ms < 1 || ms > MaxJobDuration.Milliseconds() {
+			return errorReply(fmt.Sprintf("ERR %s must be from 1 to %d milliseconds", option, MaxJobDuration.Milliseconds()))
 		}
 		if timeout = time.Duration(ms) * time.Millisecond; option == "IDLE" {
-			timeout, idle = maxJobDuration, timeout
+			timeout, idle = MaxJobDuration, timeout
 		}
 	}
 	if !a.verifications.TryAcquire(1) {
@@ -65,12 +66,19 @@ func (a *Admin) verify(ctx context.Context, args []string, out io.Writer) error 
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	var index uint64
+	var digests []cluster.Digest
+	var err error
+	ended := make(chan struct{})
 	go func() {
-		a.awaitStall(ctx, idle)
-		giveUp(fmt.Errorf("no progress for %s", idle))
+		defer close(ended)
+		index, digests, err = a.node.Verify(ctx)
 	}()
-	index, digests, err := a.node.Verify(ctx)
-	if err != nil {
+	if idle > 0 {
+		giveUp(a.sendProgress(ended, idle, out))
+	}
+	if <-ended; err != nil {
 		return err
 	}
 	for i, digest := range digests {
@@ -81,15 +89,16 @@ func (a *Admin) verify(ctx context.Context, args []string, out io.Writer) error 
 	return sendJSON(out, compare(index, digests))
 }
 
-// awaitStall returns when no member has hashed anything for a time, or ctx has ended.
-func (a *Admin) awaitStall(ctx context.Context, patience time.Duration) {
+// sendProgress replies with the bytes hashed so far, again and again. That shows each end whether the other is
+// still there. It returns nil once the verification has ended, or else the reason to give it up.
+func (a *Admin) sendProgress(ended <-chan struct{}, patience time.Duration, out io.Writer) error {
 	var last int64
-	for stalled, ticks := time.NewTimer(patience), time.Tick(patience/10); ; {
+	for stalled, ticks := time.NewTimer(patience), time.Tick(min(patience/10, time.Second)); ; {
 		select {
-		case <-ctx.Done():
-			return
+		case <-ended:
+			return nil
 		case <-stalled.C:
-			return
+			return fmt.Errorf("no progress for %s", patience)
 		case <-ticks:
 		}
 		var hashed int64
@@ -99,6 +108,9 @@ func (a *Admin) awaitStall(ctx context.Context, patience time.Duration) {
 		if hashed != last {
 			last = hashed
 			stalled.Reset(patience)
+		}
+		if err := send(out, reply.Int(nil, hashed)); err != nil {
+			return err
 		}
 	}
 }

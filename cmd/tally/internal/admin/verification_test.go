@@ -1,7 +1,10 @@
 package admin
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"io"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -40,10 +43,26 @@ func TestVerifyTimesOutInAllOrWithoutProgress(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			node := &hashingNode{began: time.Now(), lasts: c.hashing}
-			answer := ask(t, newAdmin(t, node), false, c.command)[0].Text
+			replies := ask(t, newAdmin(t, node), false, c.command)
+			answer := replies[len(replies)-1].Text
+			if inOne := !strings.Contains(c.command, "idle"); inOne != (len(replies) == 1) {
+				t.Errorf("%q has %d replies", c.command, len(replies))
+			}
 			if took := time.Since(node.began); took != c.want || !strings.Contains(answer, c.says) {
 				t.Errorf("with %s of hashing, it took %s and said %s", c.hashing, took, answer)
 			}
 		})
 	}
+}
+
+func TestVerifyEndsOnceItsClientHasGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := &hashingNode{began: time.Now(), lasts: time.Hour}
+		client, out := io.Pipe()
+		client.Close()
+		err := newAdmin(t, node).Command(t.Context(), bytes.Fields([]byte("verify idle 30000")), false, out)
+		if took := time.Since(node.began); !errors.Is(err, errClientGone) || took > time.Second {
+			t.Errorf("after %s: %v", took, err)
+		}
+	})
 }

@@ -3,7 +3,6 @@ package remote
 import (
 	"net"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,29 +12,24 @@ import (
 )
 
 func TestVerifyWaitsForAsLongAsTheNodeAnswers(t *testing.T) {
+	const timeout = time.Second
 	for _, freezes := range []bool{false, true} {
-		var statuses atomic.Int64
-		done := make(chan struct{})
 		addr := listen(t, func(conn net.Conn, command client.Value) bool {
-			if command.String() != `["TALLY", "STATUS"]` {
-				select {
-				case <-done:
-					_, _ = conn.Write(reply.Bulk(nil, []byte(`{"agreed":true}`)))
-				case <-t.Context().Done():
+			if command.String() == `["TALLY", "STATUS"]` {
+				_, err := conn.Write(statusReply("a", true))
+				return err == nil
+			}
+			for hashed := range int64(15) {
+				_, _ = conn.Write(reply.Int(nil, hashed))
+				if time.Sleep(timeout / 10); freezes {
+					<-t.Context().Done()
 				}
-				return false
 			}
-			count := statuses.Add(1)
-			if count == 1 || !freezes {
-				_, _ = conn.Write(statusReply("a", true))
-			}
-			if count == 7 && !freezes { // six probes outlast the timeout
-				close(done)
-			}
-			return true
+			_, _ = conn.Write(reply.Bulk(nil, []byte(`{"agreed":true}`)))
+			return false
 		})
-		result, err := Cluster{Addrs: []string{addr}, Options: redisconn.Options{Timeout: 2 * time.Second}}.Verify(t.Context())
-		if result.Agreed == freezes || freezes && !strings.Contains(err.Error(), "silent for 2s") {
+		result, err := Cluster{Addrs: []string{addr}, Options: redisconn.Options{Timeout: timeout}}.Verify(t.Context())
+		if result.Agreed == freezes || freezes && !strings.Contains(err.Error(), "timeout") {
 			t.Errorf("freezes %t: %+v, %v", freezes, result, err)
 		}
 	}
