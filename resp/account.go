@@ -114,9 +114,14 @@ func (c *conn) refreshAccount() (errorText string) {
 	return ""
 }
 
-// permit reports whether an ACL user's command may go on. If not, it has been answered.
+// permit reports whether the user's command may go on. If not, it has been answered.
 func (c *conn) permit(row *fsm.Command, cmd *command, args [][]byte) bool {
-	errorText := c.judge(row, cmd.run != nil && !cmd.is(beforeAuth|judgedLater), args)
+	var errorText string
+	if c.account.user != nil {
+		errorText = c.judge(row, cmd.run != nil && !cmd.is(beforeAuth|judgedLater), args)
+	} else if row.Admin() && !c.isAdmin() {
+		errorText = c.deny(fsm.Denial{Reason: fsm.DeniedCommand, Object: row.Name()})
+	}
 	if errorText != "" {
 		c.reject(cmd, errorText)
 		// Or the rest of a pipeline might run outside its transaction, or in another database.

@@ -112,9 +112,7 @@ func (c *conn) dispatch(args [][]byte) {
 		c.reject(cmd, "NOAUTH Authentication required.")
 	case c.transaction.open && cmd.is(notInMulti):
 		c.reject(cmd, "ERR Command not allowed inside a transaction")
-	case c.account.user != nil && !c.permit(row, cmd, args):
-	case row.Admin() && !c.isAdmin() && c.account.user == nil:
-		c.reject(cmd, c.deny(fsm.Denial{Reason: fsm.DeniedCommand, Object: row.Name()}))
+	case !c.permit(row, cmd, args):
 	case c.onlyListens() && !cmd.is(subscriber):
 		c.reject(cmd, fmt.Sprintf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET "+
 			"are allowed in this context", row.Name()))
