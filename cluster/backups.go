@@ -11,7 +11,7 @@ import (
 // BackupPlan says where a node puts automatic backups, how often, and how many it keeps.
 type BackupPlan = backups.Plan
 
-// BackupStore is a place for automatic backups.
+// BackupStore is a place for automatic backups, and the type of BackupPlan.Store.
 type BackupStore = backups.Store
 
 // BackupStatus gives the interval of automatic backups, and the last good one with its age.

@@ -9,7 +9,7 @@ RUN mkdir -p /out/data && \
     CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /out/tally ./cmd/tally
 
 FROM scratch
-# The roots are for `tally import rediss://...`.
+# The roots are for backups to S3, and `tally import rediss://...`.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/tally /usr/local/bin/tally
 # A new named volume takes its owner from this directory.

@@ -11,7 +11,7 @@ import (
 )
 
 type auditCmd struct {
-	From   instant       `placeholder:"TIME" help:"Only records of this time or later: RFC 3339, or Unix milliseconds."`
+	From   instant       `env:"-" placeholder:"TIME" help:"Only records of this time or later: RFC 3339, or Unix milliseconds."`
 	Format export.Format `default:"table" enum:"table,csv,jsonl" help:"table, csv or jsonl."`
 	connectionFlags
 }

@@ -16,7 +16,7 @@ type exportCmd struct {
 	DB            *int          `name:"db" placeholder:"N" help:"Only this database (default: all)."`
 	Format        export.Format `default:"csv" enum:"csv,jsonl" help:"csv or jsonl."`
 	RequireSealed bool          `help:"Fail, and write no row, if a matching key is not sealed."`
-	At            *instant      `placeholder:"TIME" help:"Write what an export would have given then, from the journals: RFC 3339, or Unix milliseconds."`
+	At            *instant      `env:"-" placeholder:"TIME" help:"Write what an export would have given then, from the journals: RFC 3339, or Unix milliseconds."`
 	connectionFlags
 }
 

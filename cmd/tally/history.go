@@ -15,9 +15,9 @@ import (
 
 type historyCmd struct {
 	Key   string   `arg:"" help:"A key that a journal covers."`
-	Field *string  `placeholder:"F" help:"Only this field of a hash, or this member."`
-	From  *instant `placeholder:"TIME" help:"Only records of this time or later: RFC 3339, or Unix milliseconds."`
-	To    *instant `placeholder:"TIME" help:"Only records of this time or earlier."`
+	Field *string  `env:"-" placeholder:"F" help:"Only this field of a hash, or this member."`
+	From  *instant `env:"-" placeholder:"TIME" help:"Only records of this time or later: RFC 3339, or Unix milliseconds."`
+	To    *instant `env:"-" placeholder:"TIME" help:"Only records of this time or earlier."`
 	recordFlags
 	databaseFlags
 }
@@ -64,7 +64,7 @@ func (f recordFlags) writer(tableColumns ...string) *export.EntryWriter {
 
 // databaseFlags say how to reach one database of a running cluster.
 type databaseFlags struct {
-	DB int `name:"db" placeholder:"N" help:"The database (default: 0)."`
+	DB int `env:"-" name:"db" placeholder:"N" help:"The database (default: 0)."`
 	connectionFlags
 }
 

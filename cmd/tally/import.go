@@ -20,9 +20,9 @@ import (
 type importCmd struct {
 	URL                string `arg:"" name:"source" help:"A backup: a file, s3://BUCKET/PATH or -. Or a server: redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS. Without /DB, all databases are copied."`
 	Match              string `default:"*" placeholder:"GLOB" help:"Only keys that match this pattern, as in SCAN."`
-	DB                 *int   `name:"db" placeholder:"N" help:"Only this database of a backup (default: all)."`
+	DB                 *int   `env:"-" name:"db" placeholder:"N" help:"Only this database of a backup (default: all)."`
 	Replace            bool   `help:"Overwrite keys that Tally already has, unless they are sealed."`
-	AllowStale         bool   `help:"Accept a replica that is cut off from its primary or has never synced. Its counts may be out of date."`
+	AllowStale         bool   `env:"-" help:"Accept a replica that is cut off from its primary or has never synced. Its counts may be out of date."`
 	DryRun             bool   `help:"Read everything and count what would happen, but write nothing."`
 	SourcePassword     string `env:"TALLY_SOURCE_PASSWORD" placeholder:"TEXT" help:"The source's password, instead of one in the URL."`
 	SourcePasswordFile string `env:"TALLY_SOURCE_PASSWORD_FILE" placeholder:"FILE" help:"Read --source-password from a file."`

@@ -23,7 +23,7 @@ func (journalCmd) Help() string { return onlineExitHelp }
 type journalCreateCmd struct {
 	Name   string    `arg:"" help:"The journal's name."`
 	Prefix string    `arg:"" help:"What its keys start with. It is no pattern, and may be empty."`
-	Keep   retention `placeholder:"400d" help:"Delete records after this many d, h, min or s (default: never)."`
+	Keep   retention `env:"-" placeholder:"400d" help:"Delete records after this many d, h, min or s (default: never)."`
 	outputFlags
 }
 
@@ -32,7 +32,7 @@ func (c *journalCreateCmd) Run(ctx context.Context, parent *journalCmd) error {
 		if err := db.CreateJournal(ctx, c.Name, c.Prefix, int64(c.Keep)); err != nil {
 			return err
 		}
-		return show(c.outputFlags, map[string]string{"created": c.Name},
+		return show(c.outputFlags, map[string]string{"name": c.Name},
 			line("The journal %q records the keys that start with %q. Keep: %s.", c.Name, c.Prefix, c.Keep))
 	})
 }
@@ -79,7 +79,7 @@ func (c *journalDropCmd) Run(ctx context.Context, parent *journalCmd) error {
 		if err := db.DropJournal(ctx, c.Name); err != nil {
 			return err
 		}
-		return show(c.outputFlags, map[string]string{"dropped": c.Name}, line("Dropped the journal %q.", c.Name))
+		return show(c.outputFlags, map[string]string{"name": c.Name}, line("Dropped the journal %q.", c.Name))
 	})
 }
 
@@ -89,8 +89,8 @@ var recordID = regexp.MustCompile(`^\d+(-\d+)?$`)
 
 type journalTailCmd struct {
 	Name   string  `arg:"" help:"The journal's name."`
-	From   *string `placeholder:"ID" help:"Print all records after this ID. 0 is for all that are kept."`
-	Follow bool    `help:"Go on printing new records until interrupted, through any of --addr."`
+	From   *string `env:"-" placeholder:"ID" help:"Print all records after this ID. 0 is for all that are kept."`
+	Follow bool    `env:"-" help:"Go on printing new records until interrupted, through any of --addr."`
 	recordFlags
 }
 

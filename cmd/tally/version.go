@@ -8,7 +8,7 @@ import (
 )
 
 // version is set by the release script.
-var version = "0.1.0-dev"
+var version = "2.0.0-dev"
 
 type versionCmd struct{}
 

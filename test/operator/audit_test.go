@@ -52,6 +52,7 @@ func TestAUsersLifeIsAudited(t *testing.T) {
 	kept := "admin acl setuser,admin acl setuser,admin acl setuser,admin acl setuser,admin journal create,admin amend,admin unseal," +
 		"admin acl setuser,admin member demote,admin leader transfer"
 	equal(t, "the trail", actions(t, cli("audit --format jsonl --from "+since)), kept+",saver backup,admin acl deluser,admin journal drop,admin flushall")
+	expect(t, cli("audit"), 0, "  =late SET j:k 1\n")
 	expect(t, cli("audit --format csv"), 0, "time,user,address,action,database,details\n", ",amend,0,'=late SET j:k 1\n")
 	equal(t, "the future", cli("audit --from "+farMs).Stdout, "TIME  USER  ADDRESS  ACTION  DATABASE  DETAILS\n")
 	shown := expect(t, cli("audit"), 0, ">(password)").Stdout + string(readFile(t, backup))

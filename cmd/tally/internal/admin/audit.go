@@ -30,6 +30,7 @@ func (a *Admin) audit(ctx context.Context, args []string, out io.Writer) error {
 			return 0, errorReply(CodeRefused + " the audit trail begins once every member is upgraded; see 'tally status'")
 		}
 		rows := export.NewEntryWriter(pieces, format, auditColumns)
+		rows.WordsColumn = "details"
 		var page []export.Entry
 		lastMs, place := int64(-1), 0
 		err = snapshot.EachAudit(fromMs, func(record fsm.AuditRecord) (err error) {

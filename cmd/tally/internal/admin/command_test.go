@@ -189,7 +189,7 @@ func TestJobsAreBoundedByKind(t *testing.T) {
 type slowClient struct{ bytes.Buffer }
 
 func (c *slowClient) Write(data []byte) (int, error) {
-	time.Sleep(2 * maxJobDuration)
+	time.Sleep(2 * MaxJobDuration)
 	return c.Buffer.Write(data)
 }
 

@@ -39,6 +39,9 @@ func (e Entry) cells() map[string]string {
 
 // An EntryWriter writes entries a page at a time. Users' text stays text in each format.
 type EntryWriter struct {
+	// WordsColumn names the last column if it holds words from TableCell, which a table need not quote again.
+	WordsColumn string
+
 	out     io.Writer
 	format  Format
 	columns []string
@@ -67,7 +70,7 @@ func (w *EntryWriter) Write(entries []Entry) (err error) {
 	return err
 }
 
-func (w *EntryWriter) rows(entries []Entry, show func(text string, present bool) string) (rows [][]string) {
+func (w *EntryWriter) rows(entries []Entry, show func(column, text string, present bool) string) (rows [][]string) {
 	if !w.begun {
 		rows = append(rows, w.columns)
 	}
@@ -75,14 +78,14 @@ func (w *EntryWriter) rows(entries []Entry, show func(text string, present bool)
 		cells, row := entry.cells(), make([]string, len(w.columns))
 		for i, column := range w.columns {
 			text, present := cells[column]
-			row[i] = show(text, present)
+			row[i] = show(column, text, present)
 		}
 		rows = append(rows, row)
 	}
 	return rows
 }
 
-func csvEntryCell(text string, _ bool) string {
+func csvEntryCell(_, text string, _ bool) string {
 	if negativeNumber.MatchString(text) {
 		return text
 	}
@@ -91,7 +94,7 @@ func csvEntryCell(text string, _ bool) string {
 
 func (w *EntryWriter) writeTable(page io.Writer, entries []Entry) error {
 	aligned := tabwriter.NewWriter(page, 0, 0, 2, ' ', 0)
-	for i, row := range w.rows(entries, tableEntryCell) {
+	for i, row := range w.rows(entries, w.tableCell) {
 		line := strings.Join(row, "\t")
 		if i == 0 && !w.begun {
 			line = strings.ToUpper(line)
@@ -101,9 +104,12 @@ func (w *EntryWriter) writeTable(page io.Writer, entries []Entry) error {
 	return aligned.Flush()
 }
 
-func tableEntryCell(text string, present bool) string {
-	if !present {
+func (w *EntryWriter) tableCell(column, text string, present bool) string {
+	switch {
+	case !present:
 		return "-"
+	case column == w.WordsColumn:
+		return text
 	}
 	return TableCell(text)
 }
