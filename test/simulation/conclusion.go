@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tally/fsm"
 	"tally/test/simulation/scenario"
 )
 
@@ -36,12 +37,21 @@ func (w *world) conclude() {
 	}
 }
 
-func (w *world) audit() {
-	// A node that an operator has asked to remove may stop at any time.
-	through := w.shuffled(w.where(func(m *machine) bool { return m.inUse && !w.dismissed[m.status.ID] }))
-	if len(through) == 0 {
-		through = []*machine{w.leader}
+// staying lists the machines that won't stop. If an operator has asked to remove every one, some of that was refused.
+func (w *world) staying() []*machine {
+	if unasked := w.where(func(m *machine) bool { return m.inUse && !w.dismissed[m.status.ID] }); len(unasked) > 0 {
+		return unasked
 	}
+	w.expect("an answer to the operator", expectBound, func() bool { return !w.shrinking.Load() })
+	w.observe()
+	return w.where(func(m *machine) bool {
+		role, isMember := w.wantedRole(m)
+		return m.inUse && isMember && role != fsm.RoleLeaving
+	})
+}
+
+func (w *world) audit() {
+	through := w.shuffled(w.staying())
 	var done atomic.Bool
 	go func() {
 		defer done.Store(true)
