@@ -230,6 +230,20 @@ func TestAVoterWhoseLeaderIsDeadVotesForAnyCandidate(t *testing.T) {
 	})
 }
 
+func TestACandidateThatWasSentASnapshotStillVotes(t *testing.T) {
+	inWorld(t, func(w *world) {
+		b := w.start("b", "x", "b", "c")
+		b.appends(appendOf(2, 1, 2, 2, 2))
+		w.within(durations.Lease, "it campaigns", func() bool { return b.State() == raft.Candidate })
+		if !b.installs(snapshotOf(2, 10, "x", "b", "c")) {
+			w.Fatal("refused")
+		}
+		if !b.givesPreVote("c", 3, 2, 11) || !b.givesVote("c", 3, 2, 11) {
+			w.Error("it stands by the snapshot's sender")
+		}
+	})
+}
+
 func TestAFollowerThatHasRoomAgainSoonGetsItsSnapshot(t *testing.T) {
 	for range 5 {
 		inWorld(t, func(w *world) {

@@ -34,11 +34,11 @@ func (w *leaderWatch) filter(rpc raft.RPC, next handler) {
 		case w.mayBeSlow(w.Timing.PreVote): // a little less than the candidate waited, whose last heartbeat may be older
 			w.refuse(rpc)
 			return
-		case leader != "" && w.dead(string(leader)):
+		case w.givenUp(leader):
 			request.Addr = []byte(leader) // raft gives no pre-vote while it has a leader, but to that leader
 		}
 	case *raft.RequestVoteRequest:
-		if _, leader := w.raft().LeaderWithID(); !request.LeadershipTransfer && leader != "" && w.dead(string(leader)) {
+		if _, leader := w.raft().LeaderWithID(); !request.LeadershipTransfer && w.givenUp(leader) {
 			request.LeadershipTransfer = true // nor a vote, but in a transfer
 		}
 	}
@@ -53,6 +53,12 @@ func (s *shared) refuse(preVote raft.RPC) {
 func (w *leaderWatch) mayBeSlow(margin time.Duration) bool {
 	last := w.last.Load()
 	return last != nil && time.Since(last.at) < w.Timing.SilentLeader-margin && w.Link.Connected(last.leaderID)
+}
+
+// givenUp reports whether raft names a leader that is no reason to refuse a vote. A candidate has given its leader
+// up, yet raft names that one again, and for good, if a late snapshot of the same term arrives.
+func (w *leaderWatch) givenUp(leader raft.ServerID) bool {
+	return leader != "" && (w.raft().State() == raft.Candidate || w.dead(string(leader)))
 }
 
 // dead reports whether a node has hung up and its port refuses connections. A broken link doesn't look like that.
