@@ -66,14 +66,28 @@ func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, er
 
 // Transfer hands leadership to a voter that keeps up. New entries wait meanwhile.
 func (r *Raft) Transfer(ctx context.Context, id string) error {
-	inLine, leave := context.WithTimeout(ctx, enqueueTimeout)
-	defer leave()
-	// If the entries under way don't commit, the heir may be the one that can commit them.
-	if r.inFlight.Acquire(inLine, maxBytesInFlight) == nil {
-		defer r.inFlight.Release(maxBytesInFlight)
-	}
+	resume := r.holdEntries(ctx)
+	defer resume()
 	if !r.config.Timing.Await(ctx, r.config.Timing.Election, func() bool { return r.replication.holds(id, r.raft.CurrentTerm(), r.raft.LastIndex()) }) {
 		return errors.New("it does not hold the whole log")
 	}
 	return r.raft.HandOver(ctx, id)
+}
+
+// holdEntries keeps new entries out until resume is called. It waits only a while for those under way:
+// if they don't commit, the heir may be the one that can commit them.
+func (r *Raft) holdEntries(ctx context.Context) (resume func()) {
+	holding, resume := context.WithCancel(ctx)
+	draining, drained := context.WithTimeout(holding, enqueueTimeout)
+	defer drained()
+	go func() {
+		// The semaphore is a queue, so no entry passes while this waits.
+		if r.inFlight.Acquire(holding, maxBytesInFlight) == nil {
+			drained()
+			<-holding.Done()
+			r.inFlight.Release(maxBytesInFlight)
+		}
+	}()
+	<-draining.Done()
+	return resume
 }
