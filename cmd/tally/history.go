@@ -64,7 +64,7 @@ func (f recordFlags) writer(tableColumns ...string) *export.EntryWriter {
 
 // databaseFlags say how to reach one database of a running cluster.
 type databaseFlags struct {
-	DB int `env:"-" name:"db" placeholder:"N" help:"The database (default: 0)."`
+	DB int `name:"db" placeholder:"N" help:"The database (default: 0)."`
 	connectionFlags
 }
 
