@@ -52,6 +52,10 @@ func (w *world) staying() []*machine {
 
 func (w *world) audit() {
 	through := w.shuffled(w.staying())
+	if len(through) == 0 {
+		w.violate("no member stays")
+		return
+	}
 	var done atomic.Bool
 	go func() {
 		defer done.Store(true)
