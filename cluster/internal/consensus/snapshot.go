@@ -52,8 +52,9 @@ func (r *replica) Restore(source io.ReadCloser) error {
 	if stored, _ := r.dir.Snapshots().List(); len(stored) > 0 {
 		r.configuration.Store(new(configurationOf(stored[0].Configuration, stored[0].ConfigurationIndex)))
 	}
-	if err := r.load(source.(raft.ReadCloserWrapper).WrappedReadCloser().(*snapshots.Opened)); err != nil {
-		return r.breakDown(fmt.Errorf("cannot load the snapshot: %w", err))
+	snapshot := source.(raft.ReadCloserWrapper).WrappedReadCloser().(*snapshots.Opened)
+	if err := r.load(snapshot); err != nil {
+		return r.breakDown(snapshot.Explain(fmt.Errorf("cannot load the snapshot: %w", err)))
 	}
 	return nil
 }

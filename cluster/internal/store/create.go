@@ -174,7 +174,7 @@ func (d *Dir) Replay(restore func(io.Reader) error, apply func(index uint64, com
 		}
 		defer opened.Close()
 		if err := restore(opened.Memory); err != nil {
-			return 0, 0, fmt.Errorf("loading the snapshot: %w", err)
+			return 0, 0, opened.Explain(fmt.Errorf("loading the snapshot: %w", err))
 		}
 	}
 	entry := raft.Log{Index: newest.Index, Term: newest.Term}

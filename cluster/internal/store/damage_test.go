@@ -2,6 +2,8 @@ package store
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -9,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"tally/internal/disk"
+	"tally/snapshot"
 )
 
 func flipped(data []byte, at int) []byte {
@@ -151,6 +154,21 @@ func TestDamagedSnapshotIsNotHandedOut(t *testing.T) {
 	data := f.files()["snapshot"]
 	f.put("snapshot", flipped(data, len(data)-14))
 	_, _, err := f.Snapshots().Open("1-20")
+	wantLine(t, err, remedy)
+	f.wantFailure("is damaged: snapshot")
+}
+
+func TestDamageWhileTheSnapshotLoadsIsCalledDamage(t *testing.T) {
+	f := onRealDisk(t).fill()
+	errRefused := errors.New("refused")
+	if _, _, err := f.Replay(func(io.Reader) error { return errRefused }, nil); !errors.Is(err, errRefused) {
+		t.Fatalf("a sound snapshot that is refused gives %v", err)
+	}
+	data := f.files()["snapshot"]
+	_, _, err := f.Replay(func(stream io.Reader) error {
+		f.put("snapshot", flipped(data, len(data)-14))
+		return snapshot.Verify(stream)
+	}, nil)
 	wantLine(t, err, remedy)
 	f.wantFailure("is damaged: snapshot")
 }

@@ -6,6 +6,7 @@
 package snapshots
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -91,6 +92,13 @@ type Opened struct {
 	Memory io.Reader // its stream alone
 	Ledger *ledgerdb.Checkpoint
 	close  func() error
+	check  func() (contents, error)
+}
+
+// Explain gives the cause of an error in reading the snapshot: the file's damage, if it has gone bad since it was opened.
+func (o *Opened) Explain(err error) error {
+	_, damage := o.check()
+	return cmp.Or(damage, err)
 }
 
 // Close may be called more than once.
@@ -115,12 +123,9 @@ func (s *Store) OpenParts(id string) (*raft.SnapshotMeta, *Opened, error) {
 		ledger.Release()
 		return file.Close()
 	})}
-	c, err := check(file)
-	if err == nil && c.meta.ID != id {
-		err = errors.New("it is not the one that was stored")
-	}
+	opened.check = func() (contents, error) { return s.checkStored(file, id) }
+	c, err := opened.check()
 	if err != nil {
-		err = s.folder.Fail(s.folder.Unreadable(File, err))
 		_ = opened.Close()
 		return nil, nil, err
 	}
@@ -128,6 +133,18 @@ func (s *Store) OpenParts(id string) (*raft.SnapshotMeta, *Opened, error) {
 	opened.Reader = io.MultiReader(io.NewSectionReader(file, c.streamOffset-c.listing.Bytes, c.listing.Bytes),
 		ledger.Tables(), io.NewSectionReader(file, c.streamOffset, c.streamBytes))
 	return &describe(c, ledger).SnapshotMeta, opened, nil
+}
+
+// checkStored stops the node unless file is the snapshot of that ID, and whole.
+func (s *Store) checkStored(file io.ReaderAt, id string) (contents, error) {
+	c, err := check(file)
+	if err == nil && c.meta.ID != id {
+		err = errors.New("it is not the one that was stored")
+	}
+	if err != nil {
+		return c, s.folder.Fail(s.folder.Unreadable(File, err))
+	}
+	return c, nil
 }
 
 func (s *Store) hold(id string) (disk.File, *ledgerdb.Checkpoint, error) {
