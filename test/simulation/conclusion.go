@@ -30,6 +30,7 @@ func (w *world) conclude() {
 		w.audit()
 		w.concludeFollowers()
 		w.expect("a recent backup", expectBound, w.backupIsRecent)
+		w.resting.Store(true) // followers learn of a commit late, so under steady writes they need never be level
 		w.expect("all replicas at one index", expectBound, w.compareAll)
 	}
 	if err := w.load.Surprise(); err != nil {

@@ -32,8 +32,9 @@ func (w *world) probe(m *machine) {
 // write reports whether the connection is still good.
 func (p *probe) write(w *world, m *machine, conn *client.Conn) bool {
 	sentAt := time.Now()
-	if m.condition.Load().readOnly {
-		return true // a write that is stuck would hold up the node's reads
+	// A write that is stuck would hold up the reads of a read-only node.
+	if m.condition.Load().readOnly || w.resting.Load() {
+		return true
 	}
 	p.sent++
 	before, err := conn.Do("SET", "probe:"+m.name, strconv.Itoa(p.sent), "GET")

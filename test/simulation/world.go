@@ -41,6 +41,7 @@ type world struct {
 	proposer     *machine    // of the configuration that a step last waited for
 	askedAt      time.Time   // when an operator last asked for a change
 	shrinking    atomic.Bool // an operator waits for a removal or a demotion
+	resting      atomic.Bool // the probes write no more
 
 	knowledge
 	invariants
