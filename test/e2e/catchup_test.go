@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"io/fs"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -44,7 +42,7 @@ func TestFarBehindFollowerCatchesUpUnderLoadOnBoundedDisk(t *testing.T) {
 	load.Check(behind)
 	behind.MustCLI("verify")
 	for _, n := range c.Nodes {
-		used := diskBytes(n.DataDir)
+		used := n.DiskBytes()
 		t.Logf("%s uses %d MiB after %d MiB of writes", n.Name, used/mebibyte, writtenBytes.Load()/mebibyte)
 		if used > diskLimitBytes {
 			t.Errorf("%s uses more than %d MiB", n.Name, diskLimitBytes/mebibyte)
@@ -80,15 +78,4 @@ func overwrite(t *testing.T, n *rig.Node) (writtenBytes *atomic.Int64, stop func
 	stop = func() { cancel(); writers.Wait() }
 	t.Cleanup(stop)
 	return writtenBytes, stop
-}
-
-func diskBytes(dir string) (total int64) {
-	// Errors are files that the node deleted during the walk.
-	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil {
-			total += info.Size()
-		}
-		return nil
-	})
-	return total
 }

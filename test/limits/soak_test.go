@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +24,7 @@ var soakTime = flag.Duration("soak", 0, "how long TestSoak runs; its first third
 
 const (
 	soakClients         = 6
-	soakRoundsPerSecond = 100 // in all; a round is a pipeline of 16 commands
+	soakRoundsPerSecond = 100 // in all; a round is a pipeline of 19 commands
 	roundsPerConnection = 20
 	soakSamples         = 240
 	// A resource is flat if its median in the last third is within this factor, plus its slack, of that in the second.
@@ -44,9 +43,11 @@ var resources = []resource{
 	{"live heap MiB", 1, func(_ *rig.Node, m gauge.Metrics) float64 { return m.LiveHeapBytes() / mib }},
 	{"goroutines", 2, metric("go_goroutines")},
 	{"open files", 2, metric("process_open_fds")},
-	{"disk MiB", 16, diskMiB}, // the log's file grows in steps of that size
+	// The log is cut in steps of that size.
+	{"disk MiB", 16, func(n *rig.Node, _ gauge.Metrics) float64 { return float64(n.DiskBytes()) / mib }},
 	{"keys", 50, metric(`tally_keys{db="0"}`)},
 	{"ONCE IDs", 50, metric("tally_once_ids")},
+	{"records", 100, metric("tally_journal_records")},
 	{"watches", soakClients, metric("tally_watches")},
 }
 
@@ -54,21 +55,12 @@ func metric(name string) func(*rig.Node, gauge.Metrics) float64 {
 	return func(_ *rig.Node, m gauge.Metrics) float64 { return m[name] }
 }
 
-func diskMiB(n *rig.Node, _ gauge.Metrics) (total float64) {
-	files, _ := os.ReadDir(n.DataDir) // a total of zero fails the test
-	for _, file := range files {
-		if info, err := file.Info(); err == nil {
-			total += float64(info.Size()) / mib
-		}
-	}
-	return total
-}
-
 func TestSoak(t *testing.T) {
 	if *soakTime == 0 {
 		t.Skip("give -soak 20m")
 	}
 	c := rig.Start(t, 3)
+	c.Leader().Do("JOURNAL", "CREATE", "counters", "counter:", "KEEP", "10")
 	ctx, cancel := context.WithTimeout(t.Context(), *soakTime)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
@@ -169,6 +161,9 @@ func (l *soakLoad) round(conn *client.Conn) error {
 		{"GET", "counter:" + reused},
 		{"HINCRBY", "fields", unique, "1"},
 		{"HEXPIRE", "fields", "5", "FIELDS", "1", unique},
+		{"ZADD", "scores", unique, unique},
+		{"ZREMRANGEBYRANK", "scores", "0", "-500"},
+		{"ATOMIC", "3", "LPUSH", "list", unique, "4", "LTRIM", "list", "0", "499"},
 		{"SET", "text:" + reused, soakFiller},
 		{"EVAL", "return redis.call('INCR', KEYS[1]) + " + unique, "1", "scripted:" + reused},
 		{"SCAN", "0", "COUNT", "20"},

@@ -63,13 +63,4 @@ func (l *loaded) peakMiB(s *side, snapshots int) sample {
 	return peaks
 }
 
-// usedMiB leaves out a file that goes away meanwhile.
-func usedMiB(n *rig.Node) (total float64) {
-	entries, _ := os.ReadDir(n.DataDir)
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			total += float64(info.Size()) / mib
-		}
-	}
-	return total
-}
+func usedMiB(n *rig.Node) float64 { return float64(n.DiskBytes()) / mib }

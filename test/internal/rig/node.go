@@ -2,6 +2,7 @@ package rig
 
 import (
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -167,6 +168,18 @@ func (n *Node) Freeze() {
 
 // Thaw lets a frozen process go on.
 func (n *Node) Thaw() { n.Signal(syscall.SIGCONT) }
+
+// DiskBytes adds up the files in the data directory.
+func (n *Node) DiskBytes() (total int64) {
+	// Errors are files that the node deleted during the walk.
+	_ = filepath.Walk(n.DataDir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			total += info.Size()
+		}
+		return nil
+	})
+	return total
+}
 
 // Wipe empties the data directory of a node that is down, like a new volume.
 func (n *Node) Wipe() {
