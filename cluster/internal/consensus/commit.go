@@ -64,7 +64,7 @@ func (r *Raft) Commit(ctx context.Context, entry []byte, keep bool) (Applied, er
 	return Applied{Index: future.Index(), Result: result}, nil
 }
 
-// Transfer hands leadership to a voter that keeps up. New entries wait meanwhile.
+// Transfer hands leadership to a voter that holds the whole log. New entries wait meanwhile.
 func (r *Raft) Transfer(ctx context.Context, id string) error {
 	resume := r.holdEntries(ctx)
 	defer resume()
