@@ -3,6 +3,8 @@ package docker
 import (
 	"archive/tar"
 	"bytes"
+	"encoding/base64"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -20,13 +22,14 @@ import (
 // registry: a shell, the local toolchain and the modules that cmd/tally needs,
 // each at its path on this machine.
 func importBuilder(t *testing.T, image, label string) {
-	goRoot, modCache := goTool(t, "env", "GOROOT"), goTool(t, "env", "GOMODCACHE")
-	files := slices.Concat(programFiles(t, "/bin/sh", "/bin/mkdir", filepath.Join(goRoot, "bin", "go")), toolchainFiles(t, goRoot), moduleFiles(t, modCache))
+	goRoot, modCache, buildCache := goTool(t, "env", "GOROOT"), goTool(t, "env", "GOMODCACHE"), goTool(t, "env", "GOCACHE")
+	programs := programFiles(t, "/bin/sh", "/bin/mkdir", filepath.Join(goRoot, "bin", "go"))
+	files := slices.Concat(programs, toolchainFiles(t, goRoot), moduleFiles(t, modCache), compiledFiles(t, buildCache))
 	slices.Sort(files)
 
 	cmd := exec.Command("docker", "import",
 		"--change", "ENV PATH=/bin:"+filepath.Join(goRoot, "bin"),
-		"--change", "ENV GOROOT="+goRoot+" GOMODCACHE="+modCache+" GOCACHE=/tmp/cache GOPROXY=off GOTOOLCHAIN=local",
+		"--change", "ENV GOROOT="+goRoot+" GOMODCACHE="+modCache+" GOCACHE="+buildCache+" GOPROXY=off GOTOOLCHAIN=local",
 		"--change", "LABEL "+label,
 		"-", image)
 	var log bytes.Buffer
@@ -78,6 +81,22 @@ func moduleFiles(t *testing.T, modCache string) (files []string) {
 		if stem, isGoMod := strings.CutSuffix(path, ".mod"); isGoMod && strings.HasPrefix(path, modCache) {
 			files = append(files, stem+".ziphash")
 		}
+	}
+	return files
+}
+
+// compiledFiles lists what the build cache holds for Tally's dependencies. Without it the image takes minutes to build.
+func compiledFiles(t *testing.T, buildCache string) (files []string) {
+	const format = "{{if and .Export (not (and .Module .Module.Main))}}{{.BuildID}} {{.Export}}{{end}}"
+	for line := range strings.Lines(goTool(t, "list", "-deps", "-export", "-trimpath", "-f", format, "./cmd/tally")) {
+		buildID, compiled, _ := strings.Cut(strings.TrimSpace(line), " ")
+		// A build ID starts with the first bytes of the key under which the cache finds the package.
+		encoded, _, _ := strings.Cut(buildID, "/")
+		key, err := base64.RawURLEncoding.DecodeString(encoded)
+		must(t, err)
+		entries, err := filepath.Glob(fmt.Sprintf("%s/%x/%x*-a", buildCache, key[:1], key))
+		must(t, err)
+		files = append(append(files, entries...), compiled)
 	}
 	return files
 }

@@ -55,6 +55,7 @@ func restored(t *testing.T, name, backup string) *rig.Node {
 }
 
 func TestBackupUnderLoadRestoresEverything(t *testing.T) {
+	t.Parallel()
 	c := rig.Start(t, 3)
 	conn := c.Leader().Dial()
 	fill(t, conn, 20_000)
@@ -98,6 +99,7 @@ func TestBackupUnderLoadRestoresEverything(t *testing.T) {
 }
 
 func TestEmptyNodesJoinARestoredOneOnlyIfTheirJoinListsIt(t *testing.T) {
+	t.Parallel()
 	source := rig.StartNode(t)
 	source.Do("SET", "order:id", "48000")
 	path := filepath.Join(t.TempDir(), "tally.backup")
@@ -123,6 +125,7 @@ func TestEmptyNodesJoinARestoredOneOnlyIfTheirJoinListsIt(t *testing.T) {
 }
 
 func TestBackupAndRestoreAreWholeOrNothing(t *testing.T) {
+	t.Parallel()
 	node := rig.StartNode(t)
 	fill(t, node.Dial(), 10_000)
 	sound := []byte(node.MustCLI("backup", "-"))
@@ -157,6 +160,7 @@ func TestBackupAndRestoreAreWholeOrNothing(t *testing.T) {
 }
 
 func TestRecoverAfterAMajorityIsGone(t *testing.T) {
+	t.Parallel()
 	c := rig.Start(t, 3)
 	survivor := c.Leader()
 	lost := c.Others(survivor)

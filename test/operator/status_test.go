@@ -58,6 +58,7 @@ func healthy(members int) func(status) bool {
 	}
 }
 
+// Its short timeouts keep it out of the parallel tests.
 func TestStatusAndHealthAsNodesFail(t *testing.T) {
 	c := rig.Start(t, 3)
 	leader := c.Leader()
@@ -103,6 +104,7 @@ func TestStatusAndHealthAsNodesFail(t *testing.T) {
 }
 
 func TestMemberAndLeaderCommands(t *testing.T) {
+	t.Parallel()
 	c := rig.Start(t, 3)
 	leader := c.Leader()
 	a, b := c.Others(leader)[0], c.Others(leader)[1]
@@ -128,6 +130,7 @@ func TestMemberAndLeaderCommands(t *testing.T) {
 }
 
 func TestBadUsage(t *testing.T) {
+	t.Parallel()
 	nowhere := rig.NewNode(t, "never-started")
 	missing := filepath.Join(t.TempDir(), "missing")
 	for line, want := range map[string]string{
@@ -146,6 +149,7 @@ func TestBadUsage(t *testing.T) {
 }
 
 func TestManualListsExactlyTheMetrics(t *testing.T) {
+	t.Parallel()
 	node := rig.StartNode(t)
 	node.Do("INCR", "hits")
 	if _, err := node.Try("HGET", "hits", "field"); err == nil {
@@ -177,6 +181,7 @@ func TestManualListsExactlyTheMetrics(t *testing.T) {
 }
 
 func TestANodeShowsAChangeAsSoonAsItAcceptsIt(t *testing.T) {
+	t.Parallel()
 	c := rig.Start(t, 3)
 	leader := c.Leader()
 	a, b := c.Others(leader)[0], c.Others(leader)[1]
@@ -190,6 +195,7 @@ func TestANodeShowsAChangeAsSoonAsItAcceptsIt(t *testing.T) {
 }
 
 func TestEveryNodeShowsTheClustersNameItsMasterAndWhoHasCaughtUp(t *testing.T) {
+	t.Parallel()
 	c := rig.Start(t, 3, "--cluster-name", "prod")
 	behind := func(s status) (names []string) {
 		for _, m := range s.Members {
