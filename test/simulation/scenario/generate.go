@@ -129,9 +129,9 @@ func (g generator) steps() []Step {
 		step.After, step.Nodes = 100*time.Millisecond, Same
 		return []Step{reads, step}
 	}
-	if step.Verb == PowerLoss && g.IntN(6) == 0 {
+	if step.Verb == PowerLoss && g.IntN(2) == 0 {
 		// Appends are surely unsynced, and the nodes that lose them may go on without the rest.
-		stall := Step{After: gap, Verb: HangDisk, Nodes: "any,any", For: 200 * time.Millisecond}
+		stall := Step{After: gap, Verb: HangDisk, Nodes: oneOf[Selector](g, "any,any", "leader,follower", "leader,follower"), For: 200 * time.Millisecond}
 		step.After, step.Nodes = g.between(30*time.Millisecond, 150*time.Millisecond), Same
 		return []Step{stall, step, {Verb: Isolate, Nodes: Same, For: g.between(time.Second, 5*time.Second)}}
 	}
