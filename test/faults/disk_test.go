@@ -73,17 +73,24 @@ func inVoteRecord(w *world, content []byte) (offsets []int) {
 	}
 }
 
-// locate returns the last of a stopped node's files that holds the target.
-func (w *world) locate(m *machine, target target) (path string, content []byte, offsets []int) {
-	paths, _ := filepath.Glob(filepath.Join(m.DataDir, target.pattern))
-	for _, path := range slices.Backward(paths) {
-		content, err := os.ReadFile(path)
-		must(w.t, err)
-		if offsets := target.offsets(w, content); offsets != nil {
-			return path, content, offsets
+// killHolding kills a node while it holds the target, and returns the last file that has it.
+// That may take another try, because the log is empty just after the install of a snapshot.
+func (w *world) killHolding(m *machine, target target) (path string, content []byte, offsets []int) {
+	for range 3 {
+		w.awaitFile(m, target.pattern)
+		m.Kill()
+		paths, _ := filepath.Glob(filepath.Join(m.DataDir, target.pattern))
+		for _, path := range slices.Backward(paths) {
+			content, err := os.ReadFile(path)
+			must(w.t, err)
+			if offsets := target.offsets(w, content); offsets != nil {
+				return path, content, offsets
+			}
 		}
+		w.start(m)
+		w.verify()
 	}
-	w.t.Fatalf("%s is in none of %v", target.name, paths)
+	w.t.Fatalf("%s is in none of the files of %s", target.name, m.Name)
 	return "", nil, nil
 }
 
@@ -92,9 +99,7 @@ func (w *world) locate(m *machine, target target) (path string, content []byte, 
 func damage(target target, cut bool) scenario {
 	return func(w *world) {
 		m := w.victim()
-		w.awaitFile(m, target.pattern)
-		m.Kill()
-		path, content, offsets := w.locate(m, target)
+		path, content, offsets := w.killHolding(m, target)
 		file, bit := filepath.Base(path), byte(1)<<w.random.IntN(8)
 		if cut {
 			w.count("cut-off file in "+target.name, m)
