@@ -115,6 +115,8 @@ func (p plan) admit(i int) action {
 		case !old.Registered && old.Gone && p.canSpare(old) == nil:
 			// A founder that died before it registered has no name to match.
 			return action{stepRemove, old}
+		case !old.Registered && !old.Live && !old.Gone:
+			return action{} // nothing would remove it later, and its unknown feature level holds the cluster's down
 		case j >= i || old.Name != member.Name:
 		case !old.Gone || old.Role == fsm.RoleLeaving:
 			return action{}

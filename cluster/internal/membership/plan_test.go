@@ -37,7 +37,9 @@ func settle(v plan) (steps []string) {
 		case stepPromote:
 			member.Suffrage, word = members.Voter, "promote"
 		case stepRemove:
-			member.Suffrage, word = members.Absent, "remove"
+			if member.Suffrage, word = members.Absent, "remove"; !member.Registered {
+				v.Members = slices.Delete(v.Members, at, at+1)
+			}
 		case stepReplace:
 			member.Role, word = fsm.RoleLeaving, "retire"
 		case stepInherit:
@@ -67,6 +69,9 @@ func TestPlan(t *testing.T) {
 	upgraded := func(m members.Member) members.Member { m.Level = 2; return m }
 	short, setBack, frozen := a, a, c
 	short.Report.DiskLow, setBack.SetBack, frozen.CaughtUp = true, true, false
+	nameless := dead(members.Member{Member: fsm.Member{ID: "c", Role: fsm.RoleVoter}, Suffrage: members.Voter})
+	justSilent := nameless
+	justSilent.Gone = false
 	for name, test := range map[string]struct {
 		members []members.Member
 		want    string
@@ -74,6 +79,8 @@ func TestPlan(t *testing.T) {
 		"a dead voter stays":                      {[]members.Member{a, b, dead(c)}, ""},
 		"a lost volume":                           {[]members.Member{a, b, dead(c), heir}, "add c2, retire c, remove c, forget c, promote c2"},
 		"nothing goes before it caught up":        {[]members.Member{a, b, dead(c), behind}, "add c2"},
+		"a founder may only be restarting":        {[]members.Member{a, b, justSilent, heir}, "add c2"},
+		"one that never registered gives way":     {[]members.Member{a, b, nameless, heir}, "add c2, remove c, promote c2"},
 		"a live namesake is not replaced":         {[]members.Member{a, b, c, heir}, "add c2"},
 		"a non-voter's heir gets no vote":         {[]members.Member{a, b, bystander, heir}, "add c2, inherit c2, retire c, remove c, forget c"},
 		"the leader leaves":                       {[]members.Member{wanting(a, fsm.RoleLeaving), b, c}, "lead b, remove a, forget a"},
