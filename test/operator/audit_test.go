@@ -12,7 +12,6 @@ import (
 )
 
 func TestAUsersLifeIsAudited(t *testing.T) {
-	t.Parallel()
 	c := startGuarded(t, 3)
 	node := c.Follower()
 	cli := func(line string) rig.Result { return node.CLI(append(strings.Fields(line), asAdmin...)...) }

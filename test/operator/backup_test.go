@@ -55,7 +55,6 @@ func restored(t *testing.T, name, backup string) *rig.Node {
 }
 
 func TestBackupUnderLoadRestoresEverything(t *testing.T) {
-	t.Parallel()
 	c := rig.Start(t, 3)
 	conn := c.Leader().Dial()
 	fill(t, conn, 20_000)
@@ -99,7 +98,6 @@ func TestBackupUnderLoadRestoresEverything(t *testing.T) {
 }
 
 func TestEmptyNodesJoinARestoredOneOnlyIfTheirJoinListsIt(t *testing.T) {
-	t.Parallel()
 	source := rig.StartNode(t)
 	source.Do("SET", "order:id", "48000")
 	path := filepath.Join(t.TempDir(), "tally.backup")
@@ -125,7 +123,6 @@ func TestEmptyNodesJoinARestoredOneOnlyIfTheirJoinListsIt(t *testing.T) {
 }
 
 func TestBackupAndRestoreAreWholeOrNothing(t *testing.T) {
-	t.Parallel()
 	node := rig.StartNode(t)
 	fill(t, node.Dial(), 10_000)
 	sound := []byte(node.MustCLI("backup", "-"))
@@ -160,7 +157,6 @@ func TestBackupAndRestoreAreWholeOrNothing(t *testing.T) {
 }
 
 func TestRecoverAfterAMajorityIsGone(t *testing.T) {
-	t.Parallel()
 	c := rig.Start(t, 3)
 	survivor := c.Leader()
 	lost := c.Others(survivor)

@@ -17,7 +17,6 @@ func sortedLines(text string) string {
 }
 
 func TestExportRows(t *testing.T) {
-	t.Parallel()
 	node := rig.StartNode(t)
 	script(t, node.Dial(), "SET max 9223372036854775807", "SET =cmd() -5 PXAT "+farMs, "SEAL absent", "SET gone 1 PXAT 1",
 		"SELECT 2", "HSET usage calls 3 note @all", "HPEXPIREAT usage "+farMs+" FIELDS 1 calls", "INCR bill", "SEAL bill",
@@ -33,7 +32,6 @@ func TestExportRows(t *testing.T) {
 }
 
 func TestExportOfASealedPeriod(t *testing.T) {
-	t.Parallel()
 	node := rig.StartNode(t)
 	script(t, node.Dial(), "SET nov:a 1 PXAT "+farMs, "SET dec:a 2", "SEALPREFIX nov:")
 	equal(t, "November", node.MustCLI("export", "--match", "nov:*", "--require-sealed"),
@@ -44,7 +42,6 @@ func TestExportOfASealedPeriod(t *testing.T) {
 }
 
 func TestExportIsOnePointInTime(t *testing.T) {
-	t.Parallel()
 	const keys = 30_000
 	c := rig.Start(t, 3)
 	fill(t, c.Leader().Dial(), keys)
@@ -70,7 +67,6 @@ func TestExportIsOnePointInTime(t *testing.T) {
 }
 
 func TestBrokenExportFails(t *testing.T) {
-	t.Parallel()
 	node := rig.StartNode(t)
 	conn := node.Dial()
 	// More than the buffers on the way can hold, so that the node is still sending when it is killed.

@@ -9,7 +9,6 @@ import (
 )
 
 func TestAFollowerLearnsOfARestoreOrARecovery(t *testing.T) {
-	t.Parallel()
 	source, path := rig.StartNode(t), filepath.Join(t.TempDir(), "tally.backup")
 	lastID := func(node *rig.Node) string {
 		return node.Do("XREVRANGE", "usage", "+", "-", "COUNT", "1").Items[0].Items[0].Text

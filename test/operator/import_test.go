@@ -26,7 +26,6 @@ func counts(t *testing.T, result rig.Result) string {
 
 // TALLY_TEST_IMPORT_KEYS=1000000 with -v shows how long a million keys take.
 func TestImportMatchesTheSource(t *testing.T) {
-	t.Parallel()
 	keys := 20_000
 	if text := os.Getenv("TALLY_TEST_IMPORT_KEYS"); text != "" {
 		var err error
@@ -54,7 +53,6 @@ func TestImportMatchesTheSource(t *testing.T) {
 }
 
 func TestImportOptions(t *testing.T) {
-	t.Parallel()
 	source := startRedis(t, client.Options{})
 	script(t, source.dial(t), "MSET new 1 old 1 sealed 1 absent 1", "HSET hnew f 1", "HSET hold f 1", "HSET hsealed f 1", "HSET habsent f 1",
 		"SELECT 1", "MSET a 1 b 1", "SELECT 2", "SET a 2")
@@ -99,7 +97,6 @@ func fillLargeHash(t *testing.T, conn *client.Conn, key string) (fields int) {
 }
 
 func TestImportNeverLeavesHalfAHash(t *testing.T) {
-	t.Parallel()
 	source := startRedis(t, client.Options{})
 	from := source.dial(t)
 	fields := fillLargeHash(t, from, "large")
@@ -139,7 +136,6 @@ func TestImportNeverLeavesHalfAHash(t *testing.T) {
 }
 
 func TestImportIntoAFullCluster(t *testing.T) {
-	t.Parallel()
 	source := startRedis(t, client.Options{})
 	fillLargeHash(t, source.dial(t), "large")
 	node := rig.StartNode(t, "--max-memory", "6MiB")
@@ -148,7 +144,6 @@ func TestImportIntoAFullCluster(t *testing.T) {
 }
 
 func TestImportSkipsWhatIsTooLarge(t *testing.T) {
-	t.Parallel()
 	source := startRedis(t, client.Options{})
 	pipe(t, source.dial(t), []string{"SETRANGE", "huge\x1b[2J", "17000000", "x"}, []string{"SETRANGE", "fits", "16000000", "x"},
 		[]string{"HSET", "hash", "small", "1", "huge", strings.Repeat("x", 17<<20)})
@@ -159,7 +154,6 @@ func TestImportSkipsWhatIsTooLarge(t *testing.T) {
 
 // Debian's Redis is older than deadlines for fields, so another Tally is the source.
 func TestImportKeepsDeadlinesOfFields(t *testing.T) {
-	t.Parallel()
 	source, node := rig.StartNode(t), rig.StartNode(t)
 	from := source.Dial()
 	fields := []string{"HSETEX", "large", "PXAT", farMs, "FIELDS", "25000"}
@@ -178,7 +172,6 @@ func TestImportKeepsDeadlinesOfFields(t *testing.T) {
 }
 
 func TestImportOverTLSKeepsThePassword(t *testing.T) {
-	t.Parallel()
 	const password = "hush/hush"
 	certFile, keyFile, config := certificate(t)
 	source := startRedis(t, client.Options{Password: password, TLS: config},
@@ -207,7 +200,6 @@ func TestImportOverTLSKeepsThePassword(t *testing.T) {
 }
 
 func TestImportRefusesWhatItCannotCopyWhole(t *testing.T) {
-	t.Parallel()
 	node := rig.StartNode(t)
 	clustered := startRedis(t, client.Options{}, "--cluster-enabled", "yes")
 	expect(t, node.CLI("import", clustered.url()), 5, "cluster mode")

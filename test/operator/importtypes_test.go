@@ -21,7 +21,6 @@ for i = 1, 30000 do
 end`
 
 func TestImportTakesEveryType(t *testing.T) {
-	t.Parallel()
 	source := startRedis(t, client.Options{}, strings.Fields("--user reader on >pass ~* +@read +@connection +multi +exec +watch +unwatch +info")...)
 	from := source.dial(t)
 	pipe(t, from, []string{"EVAL", fillScript, "0"})

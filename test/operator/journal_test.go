@@ -30,7 +30,6 @@ func countsUp(t *testing.T, lines string, times int) {
 }
 
 func TestJournalTools(t *testing.T) {
-	t.Parallel()
 	node := rig.StartNode(t)
 	expect(t, node.CLI("journal", "--db", "3", "create", "j", "u:", "--keep", "400d"), 0)
 	expect(t, node.CLI("journal", "create", "k", "u:a", "--db", "3"), 5, "overlaps")
@@ -67,7 +66,6 @@ func TestJournalTools(t *testing.T) {
 }
 
 func TestFollowersMissNothingWhenTheLeaderIsKilled(t *testing.T) {
-	t.Parallel()
 	c := rig.Start(t, 3)
 	leader := c.Leader()
 	a, b := c.Others(leader)[0], c.Others(leader)[1]

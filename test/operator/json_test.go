@@ -65,7 +65,6 @@ func (s shape) add(path string, value any) {
 }
 
 func TestManualDescribesEveryJSONOutput(t *testing.T) {
-	t.Parallel()
 	documented, tried := documentedShapes(t), map[string]bool{}
 	try := func(node *rig.Node, command string, args ...string) {
 		t.Helper()

@@ -41,7 +41,6 @@ func certificate(t *testing.T) (certFile, keyFile string, config *tls.Config) {
 }
 
 func TestPasswordsTLSAndSecrecy(t *testing.T) {
-	t.Parallel()
 	const (
 		mark          = "hush-hush"
 		password      = mark + "-of-the-clients"

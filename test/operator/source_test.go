@@ -11,7 +11,6 @@ import (
 )
 
 func TestImportRefusesAStaleReplica(t *testing.T) {
-	t.Parallel()
 	primary, replica := startReplicated(t)
 	node := rig.StartNode(t)
 	expect(t, node.CLI("import", replica.url(), "--dry-run"), 0, "total   1")
@@ -36,7 +35,6 @@ func TestImportRefusesAStaleReplica(t *testing.T) {
 }
 
 func TestImportFailsIfTheReplicaIsCutOffOnTheWay(t *testing.T) {
-	t.Parallel()
 	const keys = 100_000
 	primary, replica := startReplicated(t)
 	from := primary.dial(t)
@@ -57,7 +55,6 @@ func TestImportFailsIfTheReplicaIsCutOffOnTheWay(t *testing.T) {
 }
 
 func TestImportRefusesASourceThatIsLoading(t *testing.T) {
-	t.Parallel()
 	source := startRedis(t, client.Options{}, "--enable-debug-command", "yes", "--key-load-delay", "10000",
 		"--loading-process-events-interval-bytes", "1024")
 	from := source.dial(t)
@@ -73,7 +70,6 @@ func TestImportRefusesASourceThatIsLoading(t *testing.T) {
 }
 
 func TestImportRefusesATallyWithSealsOrOnceIDs(t *testing.T) {
-	t.Parallel()
 	source, node := rig.Start(t, 3), rig.StartNode(t)
 	from, url := source.Leader().Dial(), "redis://"+source.Follower().Addr()
 	script(t, from, "SET hits 7", "SELECT 3", "SEAL closed")
@@ -86,7 +82,6 @@ func TestImportRefusesATallyWithSealsOrOnceIDs(t *testing.T) {
 }
 
 func TestImportAsALimitedUser(t *testing.T) {
-	t.Parallel()
 	source := startRedis(t, client.Options{})
 	const rights = " on >pass ~usage:* +@read +@connection +multi +exec"
 	script(t, source.dial(t), "SET usage:calls 7 PXAT "+farMs, "HSET usage:bytes acme 9", "SET session 1",
@@ -105,7 +100,6 @@ func TestImportAsALimitedUser(t *testing.T) {
 }
 
 func TestImportGivesOneStatusForEitherSidesPassword(t *testing.T) {
-	t.Parallel()
 	openSource, lockedSource := startRedis(t, client.Options{}), startRedis(t, client.Options{Password: "right"}, "--requirepass", "right")
 	openNode, lockedNode := rig.StartNode(t), rig.NewNode(t, "locked", "--password", "right")
 	lockedNode.Client.Password = "right"

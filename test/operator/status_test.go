@@ -58,7 +58,6 @@ func healthy(members int) func(status) bool {
 	}
 }
 
-// Its short timeouts keep it out of the parallel tests.
 func TestStatusAndHealthAsNodesFail(t *testing.T) {
 	c := rig.Start(t, 3)
 	leader := c.Leader()
@@ -104,7 +103,6 @@ func TestStatusAndHealthAsNodesFail(t *testing.T) {
 }
 
 func TestMemberAndLeaderCommands(t *testing.T) {
-	t.Parallel()
 	c := rig.Start(t, 3)
 	leader := c.Leader()
 	a, b := c.Others(leader)[0], c.Others(leader)[1]
@@ -130,7 +128,6 @@ func TestMemberAndLeaderCommands(t *testing.T) {
 }
 
 func TestBadUsage(t *testing.T) {
-	t.Parallel()
 	nowhere := rig.NewNode(t, "never-started")
 	missing := filepath.Join(t.TempDir(), "missing")
 	for line, want := range map[string]string{
@@ -149,7 +146,6 @@ func TestBadUsage(t *testing.T) {
 }
 
 func TestManualListsExactlyTheMetrics(t *testing.T) {
-	t.Parallel()
 	node := rig.StartNode(t)
 	node.Do("INCR", "hits")
 	if _, err := node.Try("HGET", "hits", "field"); err == nil {
@@ -181,7 +177,6 @@ func TestManualListsExactlyTheMetrics(t *testing.T) {
 }
 
 func TestANodeShowsAChangeAsSoonAsItAcceptsIt(t *testing.T) {
-	t.Parallel()
 	c := rig.Start(t, 3)
 	leader := c.Leader()
 	a, b := c.Others(leader)[0], c.Others(leader)[1]
@@ -195,7 +190,6 @@ func TestANodeShowsAChangeAsSoonAsItAcceptsIt(t *testing.T) {
 }
 
 func TestEveryNodeShowsTheClustersNameItsMasterAndWhoHasCaughtUp(t *testing.T) {
-	t.Parallel()
 	c := rig.Start(t, 3, "--cluster-name", "prod")
 	behind := func(s status) (names []string) {
 		for _, m := range s.Members {

@@ -66,7 +66,6 @@ func (u *tenant) cli(line string) rig.Result {
 }
 
 func TestTwoTenantsReachNothingOfEachOther(t *testing.T) {
-	t.Parallel()
 	// No command of the first tenant has this word.
 	const secret = "hush"
 	c := startGuarded(t, 3)
@@ -144,7 +143,6 @@ func TestTwoTenantsReachNothingOfEachOther(t *testing.T) {
 }
 
 func TestABlockedReaderIsJudgedAgain(t *testing.T) {
-	t.Parallel()
 	c := startGuarded(t, 3)
 	admin := c.Leader().Dial()
 	script(t, admin, "JOURNAL CREATE log a:")
@@ -165,7 +163,6 @@ func TestABlockedReaderIsJudgedAgain(t *testing.T) {
 }
 
 func TestToolsWorkForAUserWithTheRightsThatTheManualNames(t *testing.T) {
-	t.Parallel()
 	node, source := startGuarded(t, 1).Nodes[0], rig.StartNode(t)
 	script(t, source.Dial(), "SET app:n 5", "HSET app:h f 1", "SADD app:s m")
 	for i := range 5 { // too large for one transaction

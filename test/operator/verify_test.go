@@ -45,7 +45,6 @@ func verdicts(t *testing.T, document string) (byName string) {
 	return byName
 }
 
-// Its short timeout keeps it out of the parallel tests.
 func TestVerifyNamesWhoDiffersAndWhoIsSilent(t *testing.T) {
 	// Members of a restored cluster hold their data in a snapshot file, where a test can reach it.
 	original := rig.StartNode(t)
