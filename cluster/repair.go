@@ -1,8 +1,11 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -18,6 +21,8 @@ import (
 // Damage is why a node stops, or doesn't start, when a file of its data directory is not as it wrote it.
 type Damage = store.Damage
 
+const lockPatience = time.Minute
+
 // Repair makes a damaged node's directory that of a new, empty member of the same cluster, and keeps the old files
 // beside the new. The node must be closed. Repair waits, with nothing changed, until it has seen the cluster's leader
 // commit without the node. After nil, start the node again. After an error, it must stop.
@@ -32,8 +37,13 @@ func Repair(waiting context.Context, config Config, damage *Damage) error {
 	var dir *store.Damaged
 	cause, standInID := repair.Cause(damage), store.NewID()
 	err := s.connect(waiting, func(options store.Options) (_ formation.Store, linkID string, err error) {
-		if dir, err = store.OpenDamaged(config.DataDir, options); err != nil {
-			return nil, "", err
+		// A damaged disk may hang too, and the closed node keeps its lock until its last write returns.
+		s.timing.Await(waiting, lockPatience, func() bool {
+			dir, err = store.OpenDamaged(config.DataDir, options)
+			return !errors.Is(err, store.ErrInUse)
+		})
+		if err != nil {
+			return nil, "", cmp.Or(waiting.Err(), err)
 		}
 		s.closers = append(s.closers, dir.Close)
 		return dir, standInID, repairable(dir.Identity(), damage)
