@@ -16,6 +16,7 @@ import (
 	"tally/cluster/internal/store"
 	"tally/cluster/internal/timing"
 	"tally/fsm"
+	"tally/internal/disk"
 )
 
 // Damage is why a node stops, or doesn't start, when a file of its data directory is not as it wrote it.
@@ -40,7 +41,7 @@ func Repair(waiting context.Context, config Config, damage *Damage) error {
 		// A damaged disk may hang too, and the closed node keeps its lock until its last write returns.
 		s.timing.Await(waiting, lockPatience, func() bool {
 			dir, err = store.OpenDamaged(config.DataDir, options)
-			return !errors.Is(err, store.ErrInUse)
+			return !errors.Is(err, disk.ErrLocked)
 		})
 		if err != nil {
 			return nil, "", cmp.Or(waiting.Err(), err)

@@ -15,7 +15,7 @@ import (
 const SectorBytes = 512
 
 // ErrLocked means that another process has locked the directory.
-var ErrLocked = errors.New("the directory is locked")
+var ErrLocked = errors.New("in use by another process")
 
 // A Disk holds directories.
 type Disk interface {

@@ -24,9 +24,6 @@ const (
 // Damage is the error about a file that is not as the node wrote it.
 type Damage = folder.Damage
 
-// ErrInUse means that the directory is locked, which it may still be after a Close that gave up on a hung disk.
-var ErrInUse = folder.ErrInUse
-
 // A Damaged is the locked directory of a node that can't run, but knows who it is.
 type Damaged struct {
 	folder   *folder.Folder

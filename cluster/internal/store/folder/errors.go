@@ -17,9 +17,6 @@ var (
 	ErrOtherNode = errors.New("it belongs to another node")
 )
 
-// ErrInUse means that the directory is locked.
-var ErrInUse = errors.New("in use by another process")
-
 // Unreadable explains why the named file can't be used, with the remedy.
 func (f *Folder) Unreadable(name string, cause error) error {
 	operation, _ := errors.AsType[*fs.PathError](cause)

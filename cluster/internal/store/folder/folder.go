@@ -47,7 +47,7 @@ type Folder struct {
 func Open(on disk.Disk, path string, report func(error)) (*Folder, error) {
 	dir, err := on.LockDir(path)
 	if errors.Is(err, disk.ErrLocked) {
-		return nil, fmt.Errorf("data directory %s is %w; stop that one, or choose another directory with --data", path, ErrInUse)
+		return nil, fmt.Errorf("data directory %s is %w; stop that one, or choose another directory with --data", path, disk.ErrLocked)
 	} else if err != nil {
 		return nil, Unusable(path, err)
 	}
