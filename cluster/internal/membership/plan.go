@@ -111,15 +111,15 @@ func (p plan) withdrawVote(member members.Member) action {
 func (p plan) admit(i int) action {
 	member := p.Members[i]
 	for j, old := range p.Members {
+		// A founder that died before it registered has no name to match, so any newcomer replaces it.
+		// Left in, its unknown feature level would hold the cluster's down.
+		replaced := j < i && old.Name == member.Name || !old.Registered && !old.Live
 		switch {
-		case !old.Registered && old.Gone && p.canSpare(old) == nil:
-			// A founder that died before it registered has no name to match.
-			return action{stepRemove, old}
-		case !old.Registered && !old.Live && !old.Gone:
-			return action{} // nothing would remove it later, and its unknown feature level holds the cluster's down
-		case j >= i || old.Name != member.Name:
-		case !old.Gone || old.Role == fsm.RoleLeaving:
+		case !replaced:
+		case !old.Gone || old.Role == fsm.RoleLeaving || !old.Registered && p.canSpare(old) != nil:
 			return action{}
+		case !old.Registered:
+			return action{stepRemove, old}
 		case old.Role == fsm.RoleNonVoter && member.Role == fsm.RoleVoter:
 			return action{stepInherit, member}
 		default:

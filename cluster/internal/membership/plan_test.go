@@ -70,8 +70,8 @@ func TestPlan(t *testing.T) {
 	short, setBack, frozen := a, a, c
 	short.Report.DiskLow, setBack.SetBack, frozen.CaughtUp = true, true, false
 	nameless := dead(members.Member{Member: fsm.Member{ID: "c", Role: fsm.RoleVoter}, Suffrage: members.Voter})
-	justSilent := nameless
-	justSilent.Gone = false
+	justSilent, lagging := nameless, b
+	justSilent.Gone, lagging.CaughtUp = false, false
 	for name, test := range map[string]struct {
 		members []members.Member
 		want    string
@@ -81,6 +81,7 @@ func TestPlan(t *testing.T) {
 		"nothing goes before it caught up":        {[]members.Member{a, b, dead(c), behind}, "add c2"},
 		"a founder may only be restarting":        {[]members.Member{a, b, justSilent, heir}, "add c2"},
 		"one that never registered gives way":     {[]members.Member{a, b, nameless, heir}, "add c2, remove c, promote c2"},
+		"the newcomer waits until it can go":      {[]members.Member{a, lagging, nameless, heir}, "add c2"},
 		"a live namesake is not replaced":         {[]members.Member{a, b, c, heir}, "add c2"},
 		"a non-voter's heir gets no vote":         {[]members.Member{a, b, bystander, heir}, "add c2, inherit c2, retire c, remove c, forget c"},
 		"the leader leaves":                       {[]members.Member{wanting(a, fsm.RoleLeaving), b, c}, "lead b, remove a, forget a"},
