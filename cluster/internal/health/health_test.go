@@ -155,8 +155,9 @@ func TestWarningsNameTheMemberAndTheRemedy(t *testing.T) {
 		s.others["b"].Configuration.Index, s.others["c"].ForeignJoins = 0, []string{"old:7946"}
 		view := s.View()
 		view.Members[2].Level = 1
-		got := strings.Join(Warnings(view), "\n")
-		for _, want := range []string{"b holds an older configuration", "old:7946 of c leads to another cluster", "feature level 1 until these members are upgraded or removed: c"} {
+		view.Members = append(view.Members, members.Member{Member: fsm.Member{ID: "dead-founder"}, Gone: true}, members.Member{Member: fsm.Member{ID: "starting"}})
+		got := strings.Join(Warnings(view), "\n") + "\n"
+		for _, want := range []string{"b holds an older configuration", "old:7946 of c leads to another cluster", "feature level 1 until these members are upgraded or removed: c, dead-founder\n"} {
 			if !strings.Contains(got, want) {
 				t.Errorf("%q is not in %q", want, got)
 			}

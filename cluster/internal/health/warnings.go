@@ -30,7 +30,7 @@ func Warnings(view members.View) (warnings []string) {
 		if m.ID != view.Self.NodeID {
 			warnings = append(warnings, foreignJoins(said)...)
 		}
-		if m.Registered && m.Level < view.Self.Level {
+		if (m.Registered || m.Gone) && m.Level < view.Self.Level {
 			older = append(older, name)
 		}
 	}
