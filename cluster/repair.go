@@ -43,6 +43,9 @@ func Repair(waiting context.Context, config Config, damage *Damage) error {
 			dir, err = store.OpenDamaged(config.DataDir, options)
 			return !errors.Is(err, disk.ErrLocked)
 		})
+		if errors.Is(err, disk.ErrLocked) {
+			err = fmt.Errorf("a write has hung for a minute, so change the disk: %w", damage)
+		}
 		if err != nil {
 			return nil, "", cmp.Or(waiting.Err(), err)
 		}

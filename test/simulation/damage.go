@@ -49,7 +49,7 @@ func (p *process) serveAndRepair(signal context.Context, m *machine, config clus
 // isBeyondRepair reports whether an exit is one of those that the manual lists for a damaged node.
 func isBeyondRepair(err error) bool {
 	damage, found := errors.AsType[*cluster.Damage](err)
-	return found && (strings.HasPrefix(damage.File, "identity") || strings.Contains(err.Error(), "repairs in a row"))
+	return found && (strings.HasPrefix(damage.File, "identity") || strings.Contains(err.Error(), "so change the disk"))
 }
 
 // noteRepair reports whether a machine's node has given way to a new one. The voters must have been able to spare it.
