@@ -162,5 +162,9 @@ func TestWarningsNameTheMemberAndTheRemedy(t *testing.T) {
 				t.Errorf("%q is not in %q", want, got)
 			}
 		}
+		view.Level = fsm.Level
+		if got := strings.Join(Warnings(view), "\n"); strings.Contains(got, "feature level") {
+			t.Errorf("at the highest level: %q", got)
+		}
 	})
 }

@@ -34,7 +34,7 @@ func Warnings(view members.View) (warnings []string) {
 			older = append(older, name)
 		}
 	}
-	if len(older) > 0 {
+	if len(older) > 0 && view.Level < view.Self.Level {
 		warn("the cluster stays at feature level %d until these members are upgraded or removed: %s", view.Level, strings.Join(older, ", "))
 	}
 	return append(warnings, foreignJoins(view.Self)...)
