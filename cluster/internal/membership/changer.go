@@ -13,6 +13,7 @@ import (
 	"tally/cluster/internal/members"
 	"tally/cluster/internal/timing"
 	"tally/fsm"
+	"tally/internal/actor"
 )
 
 // Raft changes the configuration.
@@ -135,7 +136,7 @@ func (c *Changer) perform(ctx context.Context, next action) error {
 	case stepDemote:
 		return c.Raft.Demote(ctx, id)
 	case stepRemove:
-		return c.Raft.Remove(ctx, id)
+		return c.remove(ctx, actor.Actor{}, next.member)
 	case stepHandOver:
 		return c.Raft.Transfer(ctx, id)
 	case stepMend:
@@ -157,6 +158,15 @@ func (c *Changer) perform(ctx context.Context, next action) error {
 	default:
 		return nil
 	}
+}
+
+// remove takes a member out of the configuration. One that never registered has no change of role for the audit trail to record.
+func (c *Changer) remove(ctx context.Context, by actor.Actor, member members.Member) error {
+	name := c.View().NameOf(member.ID)
+	if err := c.Raft.Remove(ctx, member.ID); err != nil || member.Registered || c.Machine.Level() < fsm.UsersLevel {
+		return err
+	}
+	return c.propose(ctx, fsm.AuditEvent{Actor: by, Action: "member remove", Details: []string{name, member.ID}}.Encode())
 }
 
 func (c *Changer) propose(ctx context.Context, proposal []byte) error {

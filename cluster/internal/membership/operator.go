@@ -68,17 +68,13 @@ func (c *Changer) setRole(ctx context.Context, asked Change) error {
 			return link.Refusal(name + " must keep its vote: " + err.Error())
 		}
 	}
-	audits := c.Machine.Level() >= fsm.UsersLevel
 	switch {
-	case member.Registered && audits:
+	case member.Registered && c.Machine.Level() >= fsm.UsersLevel:
 		return c.propose(ctx, fsm.SetRoleBy(asked.By, member.ID, asked.Role))
 	case member.Registered:
 		return c.propose(ctx, fsm.SetRole(member.ID, asked.Role))
 	case asked.Role == fsm.RoleLeaving:
-		if err := c.Raft.Remove(ctx, member.ID); err != nil || !audits {
-			return err
-		}
-		return c.propose(ctx, fsm.AuditEvent{Actor: asked.By, Action: "member remove", Details: []string{name, member.ID}}.Encode())
+		return c.remove(ctx, asked.By, member)
 	}
 	return link.Refusal(name + " has not finished joining")
 }

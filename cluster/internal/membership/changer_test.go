@@ -1,0 +1,50 @@
+package membership
+
+import (
+	"context"
+	"log/slog"
+	"reflect"
+	"testing"
+
+	"tally/cluster/internal/members"
+	"tally/cluster/internal/timing"
+	"tally/fsm"
+)
+
+type recorder struct {
+	Raft
+	established
+	removed  []string
+	proposed [][]byte
+}
+
+func (r *recorder) Remove(_ context.Context, id string) error {
+	r.removed = append(r.removed, id)
+	return nil
+}
+
+func (r *recorder) Propose(_ context.Context, proposal []byte) ([]byte, error) {
+	r.proposed = append(r.proposed, proposal)
+	return nil, nil
+}
+
+func TestTheRemovalOfAFounderThatNeverRegisteredIsAuditedFromLevel2(t *testing.T) {
+	founder, newcomer := dead(members.Member{Member: fsm.Member{ID: "c", Role: fsm.RoleVoter}, Suffrage: members.Voter}), voter("d")
+	newcomer.Suffrage = members.NonVoter
+	record := fsm.AuditEvent{Action: "member remove", Details: []string{"c", "c"}}.Encode()
+	for level, want := range map[int][][]byte{1: nil, 2: {record}} {
+		machine, r := fsm.New(), &recorder{}
+		registration := fsm.Registration{Member: fsm.Member{ID: "a", Name: "a", Boot: 1, Level: level}, Origin: 1}
+		for i, proposal := range [][]byte{registration.Encode(), fsm.RaiseLevel(level)} {
+			if _, err := machine.Apply(uint64(i+1), fsm.Stamp{TimeMs: 1}.Entry(proposal)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		c := NewChanger(Config{Raft: r, Leader: r, Machine: machine, Timing: timing.Default(), Logger: slog.New(slog.DiscardHandler), View: func() members.View {
+			return planOf(voter("a"), voter("b"), founder, newcomer).View
+		}})
+		if _, err := c.step(t.Context()); err != nil || !reflect.DeepEqual(r.removed, []string{"c"}) || !reflect.DeepEqual(r.proposed, want) {
+			t.Errorf("level %d: removed %q and proposed %q, with the error %v", level, r.removed, r.proposed, err)
+		}
+	}
+}
