@@ -71,8 +71,7 @@ func (c *compactor) run(ctx context.Context, r *Raft) {
 		taken := grown >= 1 && (before < c.SnapshotAfterBytes || c.Turns.Ask() || grown >= maxOverdue) && c.snapshot(ctx, r)
 		if newest := c.Dir.SnapshotIndex(); newest != kept.covered() { // it may be the leader's
 			c.Turns.Done()
-			mostlyDeleted := c.Dir.SnapshotBytes() < before/2
-			kept.add(cut{newest, now.bytes}, c.Reserve.Low() || mostlyDeleted)
+			kept.add(cut{newest, now.bytes}, c.Reserve.Low() || c.mostlyDeleted(before, c.Dir.SnapshotBytes()))
 			if base = now; c.shorten(kept) != nil {
 				return
 			}
@@ -83,6 +82,12 @@ func (c *compactor) run(ctx context.Context, r *Raft) {
 			c.Snapshotted()
 		}
 	}
+}
+
+// mostlyDeleted reports whether the log between two snapshots may be out of proportion to the data that is left.
+// The log of a small snapshot never is, and its size swings with the ledger's listing.
+func (c *compactor) mostlyDeleted(bytesBefore, bytesAfter int64) bool {
+	return bytesBefore > c.SnapshotAfterBytes && bytesAfter < bytesBefore/2
 }
 
 // shorten deletes the log that nobody needs. It fails if the directory is closed, or has stopped the node.

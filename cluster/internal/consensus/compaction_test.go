@@ -23,3 +23,16 @@ func TestTrimSparesTheNamedEntryAndTheNewest(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyALargeSnapshotThatHalvesGivesUpTheLogBeforeIt(t *testing.T) {
+	c := compactor{Config: Config{SnapshotAfterBytes: 16 << 20}}
+	for sizes, want := range map[[2]int64]bool{
+		{200 << 20, 1000}:      true,
+		{200 << 20, 150 << 20}: false,
+		{4524, 1008}:           false,
+	} {
+		if got := c.mostlyDeleted(sizes[0], sizes[1]); got != want {
+			t.Errorf("from %d to %d bytes: %t", sizes[0], sizes[1], got)
+		}
+	}
+}
