@@ -166,7 +166,10 @@ func (c *Changer) remove(ctx context.Context, by actor.Actor, member members.Mem
 	if err := c.Raft.Remove(ctx, member.ID); err != nil || member.Registered || c.Machine.Level() < fsm.UsersLevel {
 		return err
 	}
-	return c.propose(ctx, fsm.AuditEvent{Actor: by, Action: "member remove", Details: []string{name, member.ID}}.Encode())
+	if err := c.propose(ctx, fsm.AuditEvent{Actor: by, Action: "member remove", Details: []string{name, member.ID}}.Encode()); err != nil {
+		c.Logger.Warn("the removal of a founder may be missing from the audit trail", "member", name, "error", err)
+	}
+	return nil // the member is gone, so nothing is left to try again
 }
 
 func (c *Changer) propose(ctx context.Context, proposal []byte) error {
