@@ -85,7 +85,7 @@ func (c *compactor) run(ctx context.Context, r *Raft) {
 }
 
 // mostlyDeleted reports whether the log between two snapshots may be out of proportion to the data that is left.
-// The log of a small snapshot never is, and its size swings with the ledger's listing.
+// The log of a small snapshot never is, and its size swings with the replies kept for each member's last batch.
 func (c *compactor) mostlyDeleted(bytesBefore, bytesAfter int64) bool {
 	return bytesBefore > c.SnapshotAfterBytes && bytesAfter < bytesBefore/2
 }
