@@ -319,3 +319,40 @@ func TestAPreVoteGoesToOneCandidateAtATime(t *testing.T) {
 		}
 	})
 }
+
+func TestACandidateThatCannotWinDoesNotKeepThePreVotes(t *testing.T) {
+	repeat(t, func(w *world) {
+		leader, followers := w.cluster("a", "b", "c")
+		term := leader.CurrentTerm()
+		leader.kill()
+		for _, voter := range followers {
+			go func() {
+				for voter.ctx.Err() == nil {
+					voter.givesPreVote("hopeless", term+1, term, 1000)
+					time.Sleep(latency)
+				}
+			}()
+		}
+		w.leaderAmong(2*durations.Lease, followers...)
+	})
+}
+
+// The two with the shortest logs need four votes of six by their configuration, and can't get them. The one that can win needs both of theirs.
+func TestVotersTwoConfigurationsBehindElectTheLongestLog(t *testing.T) {
+	repeat(t, func(w *world) {
+		a, followers := w.cluster("a", "b", "c", "d", "e", "f")
+		behind, demoted, removed, longest := followers[:2], followers[2], followers[3], followers[4]
+		w.setCut(true, a.id, ids(behind)...)
+		if err := a.DemoteVoter(raft.ServerID(demoted.id), 0, 0).Error(); err != nil {
+			w.Fatal(err)
+		}
+		a.RemoveServer(raft.ServerID(removed.id), 0, 0)
+		w.within(time.Second, "both have the entry", func() bool { return removed.voterCount() == 4 && longest.voterCount() == 4 })
+		w.setCut(true, a.id, removed.id)
+		a.Apply(nil, 0)
+		w.within(time.Second, "one log is the longest", func() bool { return longest.LastIndex() > removed.LastIndex() })
+		w.setCut(true, a.id, ids(followers)...)
+		w.setCut(true, demoted.id, ids(followers)...)
+		w.leaderAmong(3*durations.Lease, followers...)
+	})
+}

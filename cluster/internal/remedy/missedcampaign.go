@@ -19,15 +19,14 @@ import (
 // every candidate that needs it, and raft won't let it campaign (the Raft thesis, section 4.2.2).
 type campaigner struct {
 	*shared
-	inbox   *inbox
-	votes   *splitVote
-	leader  *leaderWatch
-	started time.Time
-	needed  chan struct{}
+	inbox  *inbox
+	votes  *splitVote
+	leader *leaderWatch
+	needed chan struct{}
 }
 
 func newCampaigner(s *shared, in *inbox, votes *splitVote, leader *leaderWatch) *campaigner {
-	return &campaigner{s, in, votes, leader, time.Now(), make(chan struct{}, 1)}
+	return &campaigner{s, in, votes, leader, make(chan struct{}, 1)}
 }
 
 func (c *campaigner) run() {
@@ -38,7 +37,7 @@ func (c *campaigner) run() {
 				c.replaceDeadLeader()
 			}
 		case <-c.needed:
-			if timing.Sleep(c.ctx, c.Timing.PreVote+c.Timing.Retry) && c.longLeaderless() { // until the voters are free of the candidate that asked
+			if timing.Sleep(c.ctx, c.Timing.PreVote+c.Timing.Retry) && c.leader.longMissing() { // until the voters are free of the candidate that asked
 				c.campaign("non-voter-campaign")
 			}
 		case <-c.ctx.Done():
@@ -76,7 +75,7 @@ func (c *campaigner) filter(rpc raft.RPC, next handler) {
 	if request, ok := rpc.Command.(*raft.RequestPreVoteRequest); ok && !slices.Contains(c.voters(), c.id()) {
 		own, asker := candidateOf(c.request()), candidateOf(request)
 		own.id, asker.id = "", ""
-		if own.outranks(asker) && c.longLeaderless() {
+		if own.outranks(asker) && c.leader.longMissing() {
 			select {
 			case c.needed <- struct{}{}:
 			default:
@@ -84,10 +83,6 @@ func (c *campaigner) filter(rpc raft.RPC, next handler) {
 		}
 	}
 	next(rpc)
-}
-
-func (c *campaigner) longLeaderless() bool {
-	return min(time.Since(c.started), time.Since(c.raft().LastContact())) > c.Timing.Lease
 }
 
 func (c *campaigner) request() *raft.RequestPreVoteRequest {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -120,7 +121,7 @@ func NewTransport(stream raft.StreamLayer, t timing.Timing, logger hclog.Logger)
 func Start(ctx context.Context, config Config) (*Raft, error) {
 	s := &shared{Config: config, ctx: ctx, started: make(chan struct{})}
 	in := newInbox(s)
-	leader := &leaderWatch{shared: s}
+	leader := &leaderWatch{shared: s, since: time.Now()}
 	tail := &staleTail{LogStore: exitingLog{config.Log}, shared: s, inbox: in}
 	heir := newLateTimeoutNow(s, in)
 

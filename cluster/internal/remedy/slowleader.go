@@ -12,7 +12,8 @@ import (
 // either too short for a busy machine or too long for a crash. But the kernel closes a dead process's connections.
 type leaderWatch struct {
 	*shared
-	last atomic.Pointer[contact]
+	since time.Time // the start of this node
+	last  atomic.Pointer[contact]
 }
 
 type contact struct {
@@ -53,6 +54,11 @@ func (s *shared) refuse(preVote raft.RPC) {
 func (w *leaderWatch) mayBeSlow(margin time.Duration) bool {
 	last := w.last.Load()
 	return last != nil && time.Since(last.at) < w.Timing.SilentLeader-margin && w.Link.Connected(last.leaderID)
+}
+
+// longMissing reports whether this node has been without a leader for longer than an ordinary failover takes.
+func (w *leaderWatch) longMissing() bool {
+	return min(time.Since(w.since), time.Since(w.raft().LastContact())) > w.Timing.Lease
 }
 
 // givenUp reports whether raft names a leader that is no reason to refuse a vote. A candidate has given its leader

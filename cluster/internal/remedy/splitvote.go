@@ -14,6 +14,7 @@ var errWithheld = errors.New("withheld: it is not this node's turn to campaign")
 // splitVote lets one candidate at a time through the pre-vote. Raft gives pre-votes to all who ask, so followers that give
 // up on a leader together split the vote, and each split costs a timeout. Here a voter stands by one candidate for a
 // moment, itself included, and a candidate gives way to one with a longer log, or with an equal one and a lower ID.
+// If that elects nobody in time, raft's own rule returns: candidates that can't win may be keeping the voters from one that can.
 //
 // It also holds this node's own pre-vote back while the leader may only be slow, so that it goes out just when the wait ends.
 type splitVote struct {
@@ -42,6 +43,9 @@ func (c candidate) outranks(other candidate) bool {
 
 // back stands by a candidate, if this node is free to.
 func (v *splitVote) back(c candidate) bool {
+	if v.leader.longMissing() {
+		return true
+	}
 	term := v.raft().CurrentTerm()
 	v.mu.Lock()
 	defer v.mu.Unlock()
