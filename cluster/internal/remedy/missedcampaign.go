@@ -37,7 +37,7 @@ func (c *campaigner) run() {
 				c.replaceDeadLeader()
 			}
 		case <-c.needed:
-			if timing.Sleep(c.ctx, c.Timing.PreVote+c.Timing.Retry) && c.leader.longMissing() { // until the voters are free of the candidate that asked
+			if timing.Sleep(c.ctx, c.Timing.PreVote+c.Timing.Retry) && c.leader.longMissing() { // the candidate that asked may yet win
 				c.campaign("non-voter-campaign")
 			}
 		case <-c.ctx.Done():

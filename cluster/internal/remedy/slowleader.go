@@ -56,7 +56,7 @@ func (w *leaderWatch) mayBeSlow(margin time.Duration) bool {
 	return last != nil && time.Since(last.at) < w.Timing.SilentLeader-margin && w.Link.Connected(last.leaderID)
 }
 
-// longMissing reports whether this node has been without a leader for longer than an ordinary failover takes.
+// longMissing reports whether this node has neither heard a leader nor given a vote for longer than an ordinary failover takes.
 func (w *leaderWatch) longMissing() bool {
 	return min(time.Since(w.since), time.Since(w.raft().LastContact())) > w.Timing.Lease
 }
