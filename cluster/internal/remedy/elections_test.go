@@ -39,7 +39,8 @@ func TestAShortPauseCausesNoElectionEvenBesideARestartedFollower(t *testing.T) {
 			w.setCut(true, leader.id, ids(followers)...)
 			followers[0].kill()
 			w.start(followers[0].id)
-			time.Sleep(durations.SilentLeader * 3 / 4)
+			// A voter waits for SilentLeader less PreVote, and the gaps between heartbeats at both ends count too.
+			time.Sleep(durations.SilentLeader - durations.PreVote - 4*durations.Round)
 			w.setCut(false, leader.id, ids(followers)...)
 		})
 	})
@@ -69,14 +70,25 @@ func TestALostLeaderIsReplacedInOneTerm(t *testing.T) {
 	} {
 		for _, founders := range [][]string{{"a", "b", "c"}, {"a", "b", "c", "d", "e"}} {
 			t.Run(name, func(t *testing.T) {
+				// Once in 800 times, four that give a silent leader up together share the pre-votes out twice.
+				late, grace := 0, time.Duration(0)
+				if name == "silent" && len(founders) == 5 {
+					grace = 2 * durations.Election
+				}
 				repeat(t, func(w *world) {
 					leader, followers := w.cluster(founders...)
-					term := leader.CurrentTerm()
+					term, lost := leader.CurrentTerm(), time.Now()
 					c.lose(w, leader, followers)
-					if got := w.leaderAmong(c.limit, followers...).CurrentTerm(); got != term+1 {
+					if got := w.leaderAmong(c.limit+grace, followers...).CurrentTerm(); got != term+1 {
 						w.Errorf("term %d follows term %d", got, term)
 					}
+					if time.Since(lost) > c.limit {
+						late++
+					}
 				})
+				if late > 1 {
+					t.Errorf("%d elections took longer than %s", late, c.limit)
+				}
 			})
 		}
 	}
@@ -153,6 +165,9 @@ func TestANodeWhoseDemotionNeverCommittedCampaigns(t *testing.T) {
 func TestANodeWithoutAVoteCampaignsFromAnOldTerm(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a, followers := w.cluster("a", "b", "c", "d")
+		// Raft tells a node of its removal only if no append to it is under way. None is, just after the last one.
+		a.Apply(nil, 0)
+		time.Sleep(10 * latency)
 		w.setCut(true, a.id, ids(followers[1:])...)
 		a.RemoveServer(raft.ServerID(followers[0].id), 0, 0)
 		w.within(time.Second, "it has the entry", func() bool { return followers[0].voterCount() == 3 })
