@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -136,11 +137,24 @@ func TestFollowerWhoseTailASnapshotReplacesStaysUp(t *testing.T) {
 		return requests.Fate{Lose: r.From == oldID && r.Kind != requests.Heartbeat || r.To == oldID}
 	})
 	var asking sync.WaitGroup
+	defer asking.Wait()
+	// The write goes first: a full tail would keep it out of the log.
+	written := make(chan error, 1)
+	asking.Go(func() { _, err := old.Try("INCR", "lost"); written <- err })
+	rig.Eventually(t, "the write to reach the log", func() error {
+		for _, data := range filesOf(old, "") {
+			if bytes.Contains(data, []byte("lost")) {
+				return nil
+			}
+		}
+		return errors.New("no file holds its key")
+	})
 	for range longestTail {
 		asking.Go(func() { _, _ = old.Try("TALLY", "MEMBER", "PROMOTE", old.Name) }) // each adds an entry of its own, and fails
 	}
-	defer asking.Wait()
-	expect(t, old.Dial(), "-UNKNOWN", "INCR", "lost")
+	if err := <-written; rig.ErrorCode(err) != "UNKNOWN" {
+		t.Fatalf("the write gave %v, want UNKNOWN", err)
+	}
 	partition(relay, old)
 
 	leader := rig.Leader(t, c.Others(old)...)
