@@ -70,6 +70,17 @@ func countSlowly(t *testing.T, n *rig.Node) (stop func()) {
 	return func() { cancel(); counting.Wait() }
 }
 
+func thawUntilHeard(t *testing.T, frozen, leader *rig.Node) {
+	t.Helper()
+	frozen.Thaw()
+	rig.Eventually(t, frozen.Name+" to be heard again", func() error {
+		if table := leader.CLI("member", "list").Stdout; slices.Contains(memberRows(table, frozen.Name)[0], "unreachable") {
+			return errors.New(table)
+		}
+		return nil
+	})
+}
+
 func TestMemberWithSecondsOfWorkInAFewEntriesIsNotCaughtUp(t *testing.T) {
 	c := rig.Start(t, 3)
 	leader := c.Leader()
@@ -86,25 +97,19 @@ func TestMemberWithSecondsOfWorkInAFewEntriesIsNotCaughtUp(t *testing.T) {
 	work := runSlowScripts(t, leader)
 	expectNoPause := countSlowly(t, healthy)
 
-	slow.Thaw()
-	rig.Eventually(t, slow.Name+" to be heard again", func() error {
-		if table := leader.CLI("member", "list").Stdout; slices.Contains(memberRows(table, slow.Name)[0], "unreachable") {
-			return errors.New(table)
-		}
-		return nil
-	})
+	thawUntilHeard(t, slow, leader)
 	if result := healthy.CLI("leader", "transfer", slow.Name); result.Code == 0 {
 		work.expectCaughtUp(t, slow, "was made leader")
 	} else {
 		expectFailure(t, result, slow.Name, "caught up")
 	}
 	leader.Terminate()
-	if rig.Leader(t, slow, healthy) == slow {
+	if leader = rig.Leader(t, slow, healthy); leader == slow {
 		work.expectCaughtUp(t, slow, "leads after a graceful stop")
 	}
 	expectNoPause()
 
-	promoted.Thaw()
+	thawUntilHeard(t, promoted, leader)
 	healthy.MustCLI("member", "promote", promoted.Name, "--timeout", "60s")
 	work.expectCaughtUp(t, promoted, "was promoted")
 

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"tally/cluster/internal/members"
 	"tally/cluster/internal/timing"
@@ -63,5 +65,22 @@ func TestARemovalWhoseAuditRecordFailsSucceedsWithAWarning(t *testing.T) {
 	c.Logger = slog.New(slog.NewTextHandler(&log, nil))
 	if _, err := c.step(t.Context()); err != nil || !strings.Contains(log.String(), "may be missing from the audit trail") {
 		t.Errorf("the error is %v, and the log has %q", err, log.String())
+	}
+}
+
+func TestAPromotionWaitsAMomentForAMemberThatHasJustComeBack(t *testing.T) {
+	for answersAfter, want := range map[time.Duration][][]byte{time.Second: {fsm.SetRole("b", fsm.RoleVoter)}, time.Hour: nil} {
+		synctest.Test(t, func(t *testing.T) {
+			r, started := &recorder{}, time.Now()
+			c := NewChanger(Config{Leader: r, Machine: fsm.New(), Timing: timing.Default(), View: func() members.View {
+				back := wanting(voter("b"), fsm.RoleNonVoter)
+				back.Live = time.Since(started) >= answersAfter
+				return planOf(voter("a"), back).View
+			}})
+			err := c.setRole(t.Context(), Change{MemberID: "b", Role: fsm.RoleVoter})
+			if !reflect.DeepEqual(r.proposed, want) || (err == nil) != (want != nil) || time.Since(started) >= c.Timing.Step {
+				t.Errorf("answering after %s: proposed %q after %s, with the error %v", answersAfter, r.proposed, time.Since(started), err)
+			}
+		})
 	}
 }

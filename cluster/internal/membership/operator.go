@@ -61,7 +61,7 @@ func (c *Changer) setRole(ctx context.Context, asked Change) error {
 		return nil
 	case !found || member.Role == fsm.RoleLeaving:
 		return link.Refusal(name + " is being removed")
-	case asked.Role == fsm.RoleVoter && !member.Live:
+	case asked.Role == fsm.RoleVoter && !c.awaitLive(ctx, member.ID):
 		return link.Refusal(name + " is unreachable, and its vote would weaken the quorum")
 	case asked.Role != fsm.RoleVoter:
 		if err := c.confirmed(ctx, func(p plan) bool { return p.canSpare(member) == nil }).canSpare(member); err != nil {
@@ -109,6 +109,14 @@ func (c *Changer) Resign(ctx context.Context) {
 			c.Logger.Warn("could not hand over leadership", "to", heir.Name, "error", err)
 		}
 	}
+}
+
+// awaitLive waits a moment for a member to answer. One that has just come back takes a probe to show.
+func (c *Changer) awaitLive(ctx context.Context, id string) bool {
+	return c.Timing.Await(ctx, c.Timing.Confirm, func() bool {
+		member, _ := c.View().Find(id)
+		return member.Live
+	})
 }
 
 // awaitHeir waits a moment for that member to be fit to lead, or any if id is empty.

@@ -48,7 +48,7 @@ type Timing struct {
 	CaughtUp time.Duration
 	// StatusLag is how long status may take to show a fault.
 	StatusLag time.Duration
-	// Confirm is how long an operator's change waits for members to show that they are caught up now.
+	// Confirm is how long an operator's change waits for members to show that they answer, or are caught up now.
 	Confirm time.Duration
 	// Master is how long the master that Sentinel clients use may fail to serve before the leader takes its place.
 	Master time.Duration
