@@ -24,7 +24,7 @@ func latencyWhileAllAreDue(l *loaded) []finding {
 		}
 		return result, took > 1
 	})
-	found.detail += fmt.Sprintf(", in which %v nodes took one", nodes)
+	found.detail += fmt.Sprintf("; %v nodes took one", nodes)
 	return []finding{found}
 }
 
@@ -45,7 +45,7 @@ func latencyWhileLeaderSnapshots(l *loaded) []finding {
 func (l *loaded) snapshotLatency(what, atMost string, during func(half bench.Load) (result bench.Result, counts bool)) finding {
 	half := l.load
 	half.Rate = int(alternate(l.side)[0].median() / 2)
-	var with, without, lengths sample
+	var with, without, lengths, quietLengths sample
 	for tries, together := 0, false; len(with) < *repeats; tries++ {
 		if tries == 4**repeats {
 			l.t.Fatal("the nodes' snapshots keep falling apart, or are too short to measure")
@@ -60,16 +60,17 @@ func (l *loaded) snapshotLatency(what, atMost string, during func(half bench.Loa
 		var result bench.Result
 		if result, together = during(half); together {
 			with, lengths = append(with, result.LatencyMs.P99), append(lengths, result.Seconds)
-			// A shorter run would meet fewer collections.
-			without = append(without, l.runWithoutSnapshot(half, result.Seconds).LatencyMs.P99)
+			quiet := l.runWithoutSnapshot(half, result.Seconds)
+			without, quietLengths = append(without, quiet.LatencyMs.P99), append(quietLengths, quiet.Seconds)
 		}
 	}
-	return finding{what, "≤ " + atMost + "× without", with.over(without).spread("×"), fmt.Sprintf("%s against %s at %.1fk/s, over %s",
-		with.spread(" ms"), without.spread(" ms"), float64(half.Rate)/1000, lengths.spread(" s"))}
+	return finding{what, "≤ " + atMost + "× without", with.over(without).spread("×"), fmt.Sprintf("at %.1fk/s, %s over %s against %s over %s",
+		float64(half.Rate)/1000, with.spread(" ms"), lengths.spread(" s"), without.spread(" ms"), quietLengths.spread(" s"))}
 }
 
-// runWithoutSnapshot starts a run again whenever a node takes a snapshot during it.
-func (l *loaded) runWithoutSnapshot(load bench.Load, seconds float64) bench.Result {
+// runWithoutSnapshot starts a run again whenever a node begins a snapshot during it. If the nodes' cycles leave no
+// stretch of that length, it returns the longest. A shorter run meets fewer collections, so it doesn't flatter a ratio.
+func (l *loaded) runWithoutSnapshot(load bench.Load, seconds float64) (longest bench.Result) {
 	for range 5 {
 		l.settle()
 		w := watchSnapshots(l.cluster.Nodes...)
@@ -77,7 +78,9 @@ func (l *loaded) runWithoutSnapshot(load bench.Load, seconds float64) bench.Resu
 		if !w.seen {
 			return result
 		}
+		if result.Seconds > longest.Seconds {
+			longest = result
+		}
 	}
-	l.t.Fatalf("no %.0f s pass without a snapshot", seconds)
-	return bench.Result{}
+	return longest
 }
