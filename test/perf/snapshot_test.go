@@ -68,8 +68,8 @@ func (l *loaded) snapshotLatency(what, atMost string, during func(half bench.Loa
 		float64(half.Rate)/1000, with.spread(" ms"), lengths.spread(" s"), without.spread(" ms"), quietLengths.spread(" s"))}
 }
 
-// runWithoutSnapshot starts a run again whenever a node begins a snapshot during it. If the nodes' cycles leave no
-// stretch of that length, it returns the longest. A shorter run meets fewer collections, so it doesn't flatter a ratio.
+// runWithoutSnapshot starts a run again whenever a node begins a snapshot during it, as a shorter run meets fewer
+// collections. Nodes whose cycles are out of step may leave no stretch of that length, and then the longest stands in.
 func (l *loaded) runWithoutSnapshot(load bench.Load, seconds float64) (longest bench.Result) {
 	for range 5 {
 		l.settle()
@@ -81,6 +81,9 @@ func (l *loaded) runWithoutSnapshot(load bench.Load, seconds float64) (longest b
 		if result.Seconds > longest.Seconds {
 			longest = result
 		}
+	}
+	if longest.Seconds < seconds/float64(len(l.cluster.Nodes)) {
+		l.t.Fatalf("only %.0f s pass without a snapshot, too few to set against %.0f s", longest.Seconds, seconds)
 	}
 	return longest
 }
