@@ -74,7 +74,8 @@ func thawUntilHeard(t *testing.T, frozen, leader *rig.Node) {
 	t.Helper()
 	frozen.Thaw()
 	rig.Eventually(t, frozen.Name+" to be heard again", func() error {
-		if table := leader.CLI("member", "list").Stdout; slices.Contains(memberRows(table, frozen.Name)[0], "unreachable") {
+		table := leader.CLI("member", "list").Stdout
+		if rows := memberRows(table, frozen.Name); len(rows) != 1 || slices.Contains(rows[0], "unreachable") {
 			return errors.New(table)
 		}
 		return nil

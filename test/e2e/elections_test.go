@@ -47,9 +47,10 @@ func TestRestartedFollowerDoesNotDeposeALeaderThatPausesBriefly(t *testing.T) {
 		follower.Kill()
 		follower.Start()
 		follower.WaitHealthy()
+		over := time.After(pause)
 		leader.Freeze()
 		relay.Heal()
-		time.Sleep(pause)
+		<-over
 		leader.Thaw()
 		c.WaitReady()
 		follower.Do("INCR", "hits")

@@ -90,6 +90,7 @@ func TestDirectoryFromAnotherClusterIsRefused(t *testing.T) {
 	c.Leader().Do("SET", "hits", "5")
 	n := c.Nodes[2]
 	n.Kill()
+	c.Leader() // beside a cluster without one, the node only warns
 	ownDir := n.DataDir
 	n.DataDir = other.Nodes[2].DataDir
 	before := fingerprint(t, n.DataDir)

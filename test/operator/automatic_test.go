@@ -61,6 +61,13 @@ func TestBackupsGoOnWhenTheirTakerDies(t *testing.T) {
 	taker := c.Nodes[slices.IndexFunc(c.Nodes, func(n *rig.Node) bool { return n.Name == name })]
 	taker.Kill()
 	witness := c.Others(taker)[0]
+	// Until they agree on who serves, both may take a backup, and one's file replaces the other's.
+	for _, n := range c.Running() {
+		waitStatus(t, n, "two nodes that serve", func(s status) bool {
+			return s.Serving && len(slices.DeleteFunc(s.Members, func(m member) bool { return m.Health != "healthy" })) == 2
+		})
+	}
+	nextBackup(t, witness)
 	last := nextBackup(t, witness).Backups
 	expect(t, witness.CLI("status"), 0, "Last backup", "ago; one every 1s")
 	if metrics := gauge.Read(t, witness); metrics["tally_backup_interval_seconds"] != 1 || metrics["tally_backup_age_seconds"] > rig.Patience.Seconds() {
@@ -111,7 +118,7 @@ func TestBackupsToS3OutlastItsOutagesAndAreRestored(t *testing.T) {
 	first := nextBackup(t, n).Backups.Place
 	waitBackups(t, n, "pruning", func(backupStatus) bool {
 		keys := server.Keys()
-		return len(keys) == 4 && keys[0] == foreign && !strings.HasSuffix(first, keys[1]) && server.Pages.Load() > 0
+		return len(keys) == 4 && keys[0] == foreign && filepath.Base(keys[1]) > filepath.Base(first) && server.Pages.Load() > 0
 	})
 
 	// The store hangs in the midst of an upload, and then refuses.

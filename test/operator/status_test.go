@@ -63,9 +63,10 @@ func TestStatusAndHealthAsNodesFail(t *testing.T) {
 	leader := c.Leader()
 	first, second := c.Others(leader)[0], c.Others(leader)[1]
 	first.Do("INCR", "hits")
-	got := waitStatus(t, first, "a healthy cluster with one key", func(s status) bool { return healthy(3)(s) && s.Keys == 1 })
+	got := waitStatus(t, first, "a healthy cluster with one key, which tolerates a failure", func(s status) bool {
+		return healthy(3)(s) && s.Keys == 1 && s.FailuresTolerated == 1
+	})
 	equal(t, "leader", got.Leader, leader.Name)
-	equal(t, "failures tolerated", got.FailuresTolerated, 1)
 	expect(t, first.CLI("status"), 0, "Failures tolerated  1", "3 of 3 up")
 	expect(t, first.CLI("health"), 0, first.Name+" is serving")
 

@@ -78,7 +78,7 @@ func TestAPromotionWaitsAMomentForAMemberThatHasJustComeBack(t *testing.T) {
 				return planOf(voter("a"), back).View
 			}})
 			err := c.setRole(t.Context(), Change{MemberID: "b", Role: fsm.RoleVoter})
-			if !reflect.DeepEqual(r.proposed, want) || (err == nil) != (want != nil) || time.Since(started) >= c.Timing.Step {
+			if !reflect.DeepEqual(r.proposed, want) || (err == nil) != (want != nil) || time.Since(started) > c.Timing.Confirm+c.Timing.Retry {
 				t.Errorf("answering after %s: proposed %q after %s, with the error %v", answersAfter, r.proposed, time.Since(started), err)
 			}
 		})
