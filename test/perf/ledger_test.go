@@ -285,7 +285,8 @@ func joinBesideManyIDs(l *withIDs) []finding {
 	installed := strings.Count(joiner.Log(), installedText)
 	return []finding{{"A new node joins beside " + l.name + ", under 5,000 ONCE a second", "one snapshot, bounded memory, progress shown",
 		fmt.Sprintf("%d snapshot, at most %.0f MB resident, %d steps of progress", installed, peakMB, len(progress)),
-		fmt.Sprintf("%.0f MiB in %.0f s; clients saw p99 %.0f ms and %d errors", usedMiB(joiner), result.Seconds, result.LatencyMs.P99, result.Refused+result.Unknown)}}
+		fmt.Sprintf("%.0f MiB in %.0f s; clients saw %.1fk/s, p99 %.0f ms and %d errors",
+			usedMiB(joiner), result.Seconds, result.PerSecond/1000, result.LatencyMs.P99, result.Refused+result.Unknown)}}
 }
 
 // installedText is what raft logs after it has installed a snapshot.
